@@ -1,0 +1,23 @@
+PYTHON ?= python3
+BIN := .venv/bin
+
+.PHONY: run test test-slow lint
+
+run: .venv/installed
+	$(BIN)/python scripts/run_hw3_actor_critic.py --env_name CartPole-v0 -ntu 10
+
+test: .venv/installed
+	$(BIN)/pytest -n auto --maxprocesses 4 -m "not slow"
+
+test-slow: .venv/installed
+	$(BIN)/pytest -n auto --maxprocesses 4 -m slow
+
+lint: .venv/installed
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+
+.venv/installed: setup.py
+	$(PYTHON) -m venv .venv
+	$(BIN)/python -m pip install --quiet -e ".[mujoco,test,lint]"
+	touch $@

@@ -1,0 +1,72 @@
+"""The policy gradient: make actions more likely in proportion to the return that followed them."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from cs285.agents.base_agent import BaseAgent, Logs
+from cs285.configs import PGConfig
+from cs285.infrastructure.replay_buffer import ReplayBuffer
+from cs285.infrastructure.tf_utils import NetworkBuilder, network_builder
+from cs285.objectives.returns import (
+    baseline_values,
+    discounted_return,
+    generalized_advantages,
+    reward_to_go,
+    standardize,
+    td_errors,
+)
+from cs285.policies.MLP_policy import MLPPolicyPG
+
+
+class PGAgent(BaseAgent[PGConfig]):
+    actor: MLPPolicyPG
+
+    def build(self, network: NetworkBuilder | None) -> None:
+        params = self.agent_params
+        network = network or network_builder(params)
+        self.actor = MLPPolicyPG.for_spaces(
+            self.spaces, network, params.learning_rate, nn_baseline=params.nn_baseline
+        )
+        self.critic = self.actor.baseline
+        self.replay_buffer = ReplayBuffer(max(params.batch_size, self.train_batch_size), rng=self.rng)
+
+    def sample(self, batch_size: int) -> tuple[Any, ...]:
+        """Whole episodes, because a return needs all of an episode's rewards."""
+        return tuple(self.replay_buffer.sample_recent_data(batch_size, concat_rew=False))
+
+    def train(self, obs: Any, acs: Any, rews_list: Sequence[Any], next_obs: Any, terminals: Any) -> Logs:
+        # 1. Estimate each action's value from the rewards of its episode.
+        q_values = self.calculate_q_vals(rews_list)
+        # 2. Turn values into advantages: the same expected gradient, with less noise.
+        if self.agent_params.gae_lambda is None:
+            adv_n = self.estimate_advantage(obs, q_values)
+        else:
+            adv_n = self.estimate_gae(obs, q_values, rews_list, next_obs, terminals)
+        # 3. Step the policy, and the baseline.
+        return {"Training_Loss": self.actor.update(obs, acs, adv_n, qvals=q_values)}
+
+    def calculate_q_vals(self, rews_list: Sequence[Any]) -> np.ndarray:
+        """Monte Carlo estimates of Q, for the steps of all episodes in a row. [N]."""
+        estimate = reward_to_go if self.agent_params.reward_to_go else discounted_return
+        return np.concatenate([estimate(np.asarray(re_t), self.agent_params.discount) for re_t in rews_list])
+
+    def estimate_advantage(self, obs: Any, q_values: Any) -> np.ndarray:
+        q_n = np.asarray(q_values, np.float64)
+        return self._standardized(q_n - self._values(obs, q_n) if self.agent_params.nn_baseline else q_n)
+
+    def estimate_gae(
+        self, obs: Any, q_n: np.ndarray, rews_list: Sequence[Any], next_obs: Any, terminals: Any
+    ) -> np.ndarray:
+        discount, gae_lambda = self.agent_params.discount, self.agent_params.gae_lambda or 0.0
+        v_n, next_v_n = self._values(obs, q_n), self._values(next_obs, q_n)
+        delta_n = td_errors(np.concatenate(rews_list), v_n, next_v_n, np.asarray(terminals), discount)
+        last_n = np.concatenate([np.arange(len(re_t)) == len(re_t) - 1 for re_t in rews_list])
+        return self._standardized(generalized_advantages(delta_n, last_n, discount, gae_lambda))
+
+    def _values(self, obs: Any, q_n: np.ndarray) -> np.ndarray:
+        return baseline_values(self.actor.run_baseline_prediction(obs), q_n)
+
+    def _standardized(self, adv_n: np.ndarray) -> np.ndarray:
+        return adv_n if self.agent_params.dont_standardize_advantages else standardize(adv_n)

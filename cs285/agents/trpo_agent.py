@@ -1,0 +1,84 @@
+"""Trust region policy optimisation: one natural gradient step per rollout, as long as a KL bound allows."""
+
+import numpy as np
+
+from cs285.agents.base_agent import Logs
+from cs285.agents.rollout_agent import Batch, RolloutAgent
+from cs285.configs import TRPOConfig
+from cs285.infrastructure.backend import tf
+from cs285.infrastructure.compiling import Compiled
+from cs285.infrastructure.optimizers import minimize
+from cs285.infrastructure.tf_utils import NetworkBuilder
+from cs285.objectives import trust_region
+from cs285.objectives.policy_losses import surrogate_objective
+from cs285.objectives.shapes import Tensor
+
+
+class TRPOAgent(RolloutAgent[TRPOConfig]):
+    def build(self, network: NetworkBuilder | None) -> None:
+        super().build(network)
+        self._variables = variables = self.actor.trainable_variables
+        self._gain_and_kl = Compiled(self.gain_and_kl)
+        self._gradient = Compiled(
+            lambda b: trust_region.flat_gradient(lambda: self.gain_and_kl(b)[0], variables)
+        )
+        self._fisher_times = Compiled(
+            lambda b, v_p: trust_region.fisher_vector_product(lambda: self.gain_and_kl(b)[1], variables, v_p)
+        )
+        self._compiled_fit = Compiled(self._fit_critic, self._xla_rows)
+
+    def update(self, batch: Batch) -> Logs:
+        params, sizes = self.agent_params, self.step_sizes
+
+        def damped_fisher_times(v_p: np.ndarray) -> np.ndarray:
+            return np.asarray(self._fisher_times(batch, v_p) + params.cg_damping * v_p)
+
+        # 1. The natural gradient, F^-1 g: the steepest way up when distance is measured in KL.
+        gradient_p = self._gradient(batch).astype(np.float64)
+        direction_p = trust_region.conjugate_gradient(damped_fisher_times, gradient_p, params.cg_steps)
+        # 2. The longest step along it that the quadratic model of KL allows.
+        step_p = trust_region.step_to_kl_bound(direction_p, damped_fisher_times(direction_p), params.max_kl)
+        # 3. That is only a model, so shorten the step until it truly gains and truly keeps the bound.
+        start_p = trust_region.flatten(self._variables).numpy()
+        old_gain, _ = self._gain_and_kl(batch)
+
+        def is_good(fraction: float) -> bool:
+            self._set_weights(start_p + fraction * step_p)
+            gain, kl = self._gain_and_kl(batch)
+            return bool(gain > old_gain and kl <= params.max_kl)
+
+        fraction = trust_region.line_search(is_good, params.line_search_steps)
+        self._set_weights(start_p + fraction * step_p)
+        # 4. Fit the critic by ordinary minibatch steps.
+        rate = params.learning_rate * sizes.rate_factor
+        critic_loss = self._compiled_fit(batch, self.minibatches(len(batch.adv_n)), rate, sizes.clip_range)
+        return self.measure(batch) | {
+            "Actor_Loss": -float(self._gain_and_kl(batch)[0]),
+            "Critic_Loss": float(critic_loss),
+            "Step_Fraction": fraction,
+            "Epochs_Run": params.n_epochs,
+            "Learning_Rate": rate,
+        }
+
+    def gain_and_kl(self, batch: Batch) -> tuple[Tensor, Tensor]:
+        ratio_n, kl_n, _ = self.compare_to_old(batch)
+        return surrogate_objective(ratio_n, batch.adv_n), tf.reduce_mean(kl_n)
+
+    def _set_weights(self, weights_p: np.ndarray) -> None:
+        ends = np.cumsum([np.prod(variable.shape) for variable in self._variables])
+        for variable, values in zip(self._variables, np.split(weights_p, ends[:-1]), strict=True):
+            variable.assign(values.reshape(variable.shape))
+
+    def _fit_critic(self, batch: Batch, minibatches: Tensor, rate: Tensor, clip_range: Tensor) -> Tensor:
+        self.critic.optimizer.learning_rate.assign(rate)
+        total = tf.constant(0.0)
+        for rows in minibatches:
+            total += self._critic_step(batch.rows(rows), clip_range)
+        return total / tf.cast(tf.shape(minibatches)[0], tf.float32)
+
+    def _critic_step(self, batch: Batch, clip_range: Tensor) -> Tensor:
+        def loss() -> Tensor:
+            return self.value_loss(self.critic.values(batch.ob_no), batch, clip_range)
+
+        variables = self.critic.network.trainable_variables
+        return minimize(self.critic.optimizer, loss, variables, self.agent_params.max_grad_norm)

@@ -1,0 +1,65 @@
+"""The `cs285` command. Heavy imports wait until the flags are read, so that --help is quick."""
+
+import gc
+import pkgutil
+import shlex
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+
+import tyro
+
+from cs285.configs import CONFIGS
+from cs285.configs.flags import parse_flags
+from cs285.errors import BadInput, Interrupted, Stop
+
+# Commands that work on finished runs: name -> (function, summary).
+TOOLS = {"eval": ("cs285.experiments.evaluate:evaluate_command", "Score a saved policy on fresh episodes.")}
+
+
+def usage() -> str:
+    summaries = {
+        name: str(config.__doc__).split(". ")[0].rstrip(".") + "." for name, config in CONFIGS.items()
+    }
+    summaries |= {name: summary for name, (_, summary) in TOOLS.items()}
+    commands = "\n".join(f"  {name:7}{summary}" for name, summary in summaries.items())
+    return f"usage: cs285 COMMAND [FLAGS]\n\n{commands}\n\n`cs285 COMMAND --help` lists a command's flags."
+
+
+def run(command: str, args: Sequence[str], prog: str, data_dir: Path) -> None:
+    if command in CONFIGS:
+        params = parse_flags(CONFIGS[command], args, prog)
+        from cs285.infrastructure.rl_trainer import RL_Trainer
+
+        # Importing TensorFlow makes a million lasting objects, which the collector would scan over and over.
+        gc.disable()
+        try:
+            trainer = RL_Trainer(params, data_dir=data_dir, command=prog)
+        finally:
+            gc.freeze()
+            gc.enable()
+        trainer.run_training_loop()
+    elif command in TOOLS:
+        tyro.cli(pkgutil.resolve_name(TOOLS[command][0]), args=args, prog=prog, use_underscores=True)
+    elif command in ("-h", "--help"):
+        print(usage())
+    else:
+        raise BadInput(f"{command!r} is not a command.\n\n{usage()}")
+
+
+def main(command: str | None = None, data_dir: Path = Path("data")) -> None:
+    """Run the command line. An entry script names its `command`; `cs285` takes it from the user."""
+    args = sys.argv[1:]
+    if command is None:
+        command = args.pop(0) if args else "--help"
+        prog = f"cs285 {command}"
+    else:
+        prog = shlex.join(["python", sys.argv[0]])
+    try:
+        run(command, args, prog, data_dir)
+    except Stop as stop:
+        print(stop if isinstance(stop, Interrupted) else f"error: {stop}", file=sys.stderr)
+        sys.exit(stop.exit_status)
+    except KeyboardInterrupt:
+        print("Interrupted.", file=sys.stderr)
+        sys.exit(Interrupted.exit_status)

@@ -1,0 +1,123 @@
+"""Settings of DQN."""
+
+import math
+from typing import Any, ClassVar, Literal
+
+from cs285.configs import dqn_presets
+from cs285.configs.base import unless
+from cs285.configs.fields import (
+    Activation,
+    BatchSize,
+    Count,
+    Family,
+    Fraction,
+    LearningRate,
+    Natural,
+    Positive,
+    settings,
+)
+from cs285.configs.stepwise import StepwiseConfig
+from cs285.errors import BadInput
+
+
+@settings
+class DQNConfig(StepwiseConfig):
+    """Train with deep Q-learning. The defaults shown are for vector observations; presets change them."""
+
+    algorithm: ClassVar[str] = "dqn"
+    agent_class: ClassVar[str] = "cs285.agents.dqn_agent:DQNAgent"
+
+    env_name: str = "PongNoFrameskip-v4"
+    """A Gymnasium id, or module:Id-v0 for an env that your own module registers."""
+    preset: Literal["course", "tuned"] = "course"
+    """The homework's settings, or the fastest that we found. Flags win over either."""
+    activation: Activation = "relu"
+    """The hidden dense layers' activation."""
+    learning_rate: LearningRate = 1e-3
+    """Adam's step size."""
+    lr_decay_start: Fraction = 0.0
+    """When the rate starts to fall, as a share of schedule_timesteps."""
+    lr_decay_end: Fraction = 1.0
+    """When the rate stops falling, as a share of schedule_timesteps."""
+    grad_norm_clipping: Positive = 10.0
+    """The largest norm of each variable's gradient."""
+
+    batch_size: BatchSize = 32
+    """Transitions in each minibatch."""
+    replay_buffer_size: Count = 50_000
+    """Frames that the replay buffer holds."""
+    learning_starts: Natural = 1000
+    """Env steps of random actions before learning starts."""
+    learning_freq: Count = 1
+    """Env steps per update."""
+    num_critic_updates_per_agent_update: Count = 1
+    """Gradient steps on each minibatch."""
+    target_update_freq: Count = 3000
+    """Gradient steps between copies to the target network."""
+    update_burst: Count = 64
+    """Updates made in one go while the envs step on. 1 is the strict textbook order."""
+
+    epsilon_final: Fraction = 0.02
+    """The chance of a random action falls linearly from 1 to this."""
+    epsilon_steps: Count | None = None
+    """Env steps over which it falls. None is a tenth of schedule_timesteps."""
+    epsilon_late: Fraction | None = None
+    """If set, the chance of a random action after the first eighth of schedule_timesteps."""
+
+    double_q: bool = False
+    """Let the online network choose the next action, and the target network value it."""
+    dueling: bool = False
+    """Learn Q as a state value plus an advantage for each action."""
+    subtract_background: bool = False
+    """Subtract the warm-up's mean image from the pixels, so that what moves stands out."""
+    n_step: Count = 1
+    """Real rewards in each target before it bootstraps."""
+    prioritized_replay: bool = False
+    """Replay transitions with large TD errors more often."""
+    priority_alpha: Fraction = 0.6
+    """A transition is drawn in proportion to its TD error to this power."""
+    priority_beta: Fraction = 0.4
+    """How much of the resulting bias is corrected at first; it rises to 1."""
+
+    @property
+    def updates_per_stretch(self) -> int:
+        """The burst, rounded up so that every env takes the same whole number of steps."""
+        fewest = self.num_envs // math.gcd(self.num_envs, self.learning_freq)
+        return math.ceil(self.update_burst / fewest) * fewest
+
+    def stretch_length(self, env_steps: int) -> int:
+        steps = min(self.updates_per_stretch * self.learning_freq, self.num_timesteps - env_steps)
+        return math.ceil(steps / self.num_envs)
+
+    @property
+    def collects_while_learning(self) -> bool:
+        return self.update_burst > 1
+
+    @property
+    def folder_prefix(self) -> str:
+        return "dqn_double_q_" if self.double_q else "dqn_"
+
+    def _preset_values(self, family: Family) -> dict[str, Any]:
+        return dqn_presets.preset_values(self.preset, self.env_name, family)
+
+    def _without_effect(self, family: Family) -> dict[str, str]:
+        priorities, decay = ("priority_alpha", "priority_beta"), ("lr_decay_start", "lr_decay_end")
+        return (
+            super()._without_effect(family)
+            | unless(self.prioritized_replay, "without --prioritized_replay", *priorities)
+            | unless(
+                family in ("pixels", "atari"), "unless the observations are images", "subtract_background"
+            )
+            | unless(self.final_lr_factor < 1, "while --final_lr_factor is 1", *decay)
+        )
+
+    def _check(self) -> None:
+        super()._check()
+        if self.lr_decay_start >= self.lr_decay_end:
+            raise BadInput("--lr_decay_start must come before --lr_decay_end.")
+        smallest = self.num_envs * (2 * self.frame_history_len + self.n_step)
+        if self.replay_buffer_size < smallest:
+            raise BadInput(
+                f"--replay_buffer_size {self.replay_buffer_size} cannot hold a whole transition "
+                f"for each env: make it at least {smallest}."
+            )

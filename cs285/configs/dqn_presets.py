@@ -1,0 +1,75 @@
+"""DQN's presets, as changes to `DQNConfig`'s defaults."""
+
+from typing import Any
+
+from cs285.configs.fields import Family
+
+COURSE_LANDER = dict(discount=1.0)
+
+COURSE_PIXELS = dict(
+    num_timesteps=200_000_000,
+    replay_buffer_size=1_000_000,
+    frame_history_len=4,
+    n_layers=1,
+    size=512,
+    learning_starts=50_000,
+    learning_freq=4,
+    target_update_freq=10_000,
+    update_burst=1,
+    epsilon_final=0.1,
+    epsilon_steps=1_000_000,
+    epsilon_late=0.01,
+    learning_rate=1e-4,
+    final_lr_factor=0.5,
+    lr_decay_start=1 / 40,
+    lr_decay_end=1 / 8,
+    adam_epsilon=1e-4,
+    eval_freq=100_000,
+)
+
+TUNED_VECTOR = dict(
+    num_timesteps=400_000,
+    replay_buffer_size=100_000,
+    double_q=True,
+    n_step=3,
+    size=128,
+    learning_rate=6e-4,
+    final_lr_factor=0.05,
+    batch_size=64,
+    learning_freq=2,
+    target_update_freq=250,
+    epsilon_steps=12_000,
+)
+
+TUNED_PIXELS = dict(
+    num_timesteps=1_000_000,
+    replay_buffer_size=100_000,
+    frame_history_len=4,
+    cnn="small",
+    n_layers=1,
+    size=256,
+    weight_init="he",
+    double_q=True,
+    dueling=True,
+    n_step=3,
+    num_envs=8,
+    batch_size=64,
+    learning_starts=10_000,
+    learning_freq=8,
+    update_burst=4,
+    target_update_freq=250,
+    learning_rate=3e-4,
+    epsilon_final=0.01,
+    epsilon_steps=50_000,
+    eval_freq=100_000,
+)
+
+TUNED_BY_ENV: dict[str, dict[str, Any]] = {}
+
+
+def preset_values(preset: str, env_name: str, family: Family) -> dict[str, Any]:
+    if family in ("pixels", "atari"):
+        return COURSE_PIXELS if preset == "course" else TUNED_PIXELS
+    if preset == "course":
+        return COURSE_LANDER if env_name.startswith("LunarLander-") else {}
+    return TUNED_VECTOR | TUNED_BY_ENV.get(env_name.rpartition("-v")[0], {})

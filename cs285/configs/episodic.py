@@ -1,0 +1,61 @@
+"""Settings of the algorithms that learn from whole episodes: policy gradient and actor-critic."""
+
+from typing import Annotated, ClassVar
+
+from cs285.configs.base import RunConfig
+from cs285.configs.fields import Alias, BatchSize, Count, Fraction, Period, settings
+from cs285.errors import BadInput
+
+
+@settings
+class EpisodicConfig(RunConfig):
+    length_setting: ClassVar[str] = "n_iter"
+    deterministic_eval: ClassVar[bool] = False
+
+    n_iter: Annotated[Count, Alias("-n")] = 200
+    """Iterations of collecting and learning."""
+    batch_size: BatchSize = 1000
+    """Each iteration plays whole episodes until it has this many steps."""
+    train_batch_size: Annotated[Count | None, Alias("-tb")] = None
+    """How many of the latest steps each update learns from. None is the batch size."""
+    dont_standardize_advantages: Annotated[bool, Alias("-dsa")] = False
+    """Leave advantages as they are, instead of giving them mean 0 and standard deviation 1."""
+
+
+@settings
+class PGConfig(EpisodicConfig):
+    """Train with the policy gradient (REINFORCE)."""
+
+    algorithm: ClassVar[str] = "pg"
+    agent_class: ClassVar[str] = "cs285.agents.pg_agent:PGAgent"
+
+    reward_to_go: Annotated[bool, Alias("-rtg")] = False
+    """Credit an action with the rewards from it onwards, instead of its whole episode's."""
+    nn_baseline: bool = False
+    """Subtract a learnt estimate of each state's return."""
+    gae_lambda: Fraction | None = None
+    """Use generalised advantage estimation: 0 is the one-step TD error, 1 is Monte Carlo."""
+
+    def _check(self) -> None:
+        super()._check()
+        if self.gae_lambda is not None and not (self.nn_baseline and self.reward_to_go):
+            raise BadInput("--gae_lambda needs each state's value: add --nn_baseline and -rtg.")
+
+
+@settings
+class ACConfig(EpisodicConfig):
+    """Train with actor-critic."""
+
+    algorithm: ClassVar[str] = "ac"
+    agent_class: ClassVar[str] = "cs285.agents.ac_agent:ACAgent"
+
+    scalar_log_freq: Period = 10
+    """Iterations between logs; -1 is never."""
+    num_critic_updates_per_agent_update: Count = 1
+    """Critic updates each time the agent trains."""
+    num_actor_updates_per_agent_update: Count = 1
+    """Policy gradient steps each time the agent trains."""
+    num_target_updates: Annotated[Count, Alias("-ntu")] = 10
+    """How many times a critic update computes new targets."""
+    num_grad_steps_per_target_update: Annotated[Count, Alias("-ngsptu")] = 10
+    """Gradient steps towards each set of targets."""

@@ -1,0 +1,103 @@
+"""PPO's and TRPO's presets, as changes to their defaults."""
+
+from typing import Any
+
+from cs285.configs.fields import Family
+
+Values = dict[str, Any]
+
+NAMED: dict[str, Values] = {
+    "default": {},
+    "continuous_control": dict(use_sde=True, log_std_init=-2.0),
+    "atari_discrete": dict(
+        num_timesteps=10_000_000,
+        learning_rate=2.5e-4,
+        adam_epsilon=1e-5,
+        num_envs=8,
+        n_steps=128,
+        batch_size=256,
+        n_epochs=4,
+        clip_range=0.1,
+        entropy_coef=0.01,
+    ),
+    "lunarlander": dict(
+        num_timesteps=500_000,
+        batch_size=2048,
+        learning_rate=2.5e-4,
+        final_lr_factor=0.0,
+        adam_epsilon=1e-5,
+        target_kl=0.03,
+    ),
+    "pendulum_gae": dict(
+        num_timesteps=2_000_000,
+        size=256,
+        activation="relu",
+        gaussian_head="state_dependent",
+        learning_rate=2e-5,
+        n_steps=128,
+        batch_size=128,
+        n_epochs=8,
+        value_target="td",
+        max_grad_norm=None,
+        dont_standardize_advantages=True,
+        reward_shift=8.1,
+        eval_freq=2000,
+        best_by="eval",
+    ),
+    "pendulum_replay": dict(
+        num_timesteps=200_000,
+        n_layers=1,
+        size=200,
+        critic_n_layers=2,
+        activation="relu",
+        gaussian_head="state_dependent",
+        learning_rate=4e-5,
+        critic_learning_rate=6e-5,
+        replay_buffer_size=1000,
+        replace_probability=1 / 3,
+        n_steps=1000,
+        batch_size=32,
+        n_epochs=5,
+        discount=0.9,
+        clip_range=0.1,
+        value_loss="huber",
+        dont_standardize_advantages=True,
+        reward_shift=8.0,
+        standardize_rewards=True,
+    ),
+}
+
+NORMALIZED: Values = dict(normalize_observations=True, normalize_rewards=True)
+VECTOR: Values = NORMALIZED | dict(
+    num_envs=8, n_steps=250, batch_size=125, learning_rate=1e-3, final_lr_factor=0.02
+)
+PPO_BY_FAMILY: dict[Family, Values] = {
+    "discrete": VECTOR,
+    "continuous": VECTOR | dict(scale_actions=True, log_std_init=-0.5),
+    "pixels": NAMED["atari_discrete"] | dict(num_timesteps=1_000_000, scale_actions=True),
+    "atari": NAMED["atari_discrete"],
+}
+PPO_BY_ENV: dict[str, Values] = {}
+
+TRPO_VECTOR: Values = NORMALIZED | dict(num_envs=8, n_steps=500, batch_size=125, learning_rate=1e-3)
+TRPO_BY_ENV: dict[str, Values] = {}
+
+
+def inputs_for(family: Family, *, shared: bool = True) -> Values:
+    """Images get the Nature CNN, and Atari its stack of four frames."""
+    if family not in ("pixels", "atari"):
+        return {}
+    cnn = dict(n_layers=1, size=512, activation="relu", eval_freq=200_000)
+    history = dict(frame_history_len=4) if family == "atari" else {}
+    return cnn | history | (dict(share_network=True) if shared else {})
+
+
+def tuned_ppo(env_name: str, family: Family) -> Values:
+    return PPO_BY_FAMILY[family] | inputs_for(family) | PPO_BY_ENV.get(env_name.rpartition("-v")[0], {})
+
+
+def tuned_trpo(env_name: str, family: Family) -> Values:
+    if family in ("pixels", "atari"):
+        return dict(num_envs=8, n_steps=128, n_epochs=3) | inputs_for(family, shared=False)
+    scaled = dict(scale_actions=True, log_std_init=-0.5) if family == "continuous" else {}
+    return TRPO_VECTOR | scaled | TRPO_BY_ENV.get(env_name.rpartition("-v")[0], {})

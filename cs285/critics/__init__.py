@@ -1,0 +1,1 @@
+"""Critics: how an agent estimates returns."""

@@ -1,0 +1,48 @@
+"""Actor-critic's critic, which learns V(s) from its own estimate of the next state."""
+
+from typing import Any
+
+import numpy as np
+
+from cs285.configs import ACConfig
+from cs285.critics.value_critic import ValueCritic
+from cs285.infrastructure.backend import tf
+from cs285.infrastructure.compiling import Compiled
+from cs285.infrastructure.envs import settle
+from cs285.infrastructure.spaces import Spaces
+from cs285.infrastructure.tf_utils import NetworkBuilder, network_builder
+from cs285.objectives.returns import td_targets
+from cs285.objectives.shapes import Tensor
+
+MOST_ROWS_FOR_XLA = 2000  # beyond this, a plain graph multiplies matrices faster
+
+
+class BootstrappedContinuousCritic(ValueCritic):
+    def __init__(
+        self, hparams: ACConfig, *, spaces: Spaces | None = None, network: NetworkBuilder | None = None
+    ) -> None:
+        self.hparams, spaces = settle(hparams, spaces)
+        super().__init__(spaces, network or network_builder(hparams), hparams.learning_rate)
+        xla_rows = hparams.train_batch_size or hparams.batch_size
+        small = not spaces.pixels and xla_rows <= MOST_ROWS_FOR_XLA
+        self._compiled_update = Compiled(self._update, xla_rows if small else None)
+
+    def update(self, ob_no: Any, next_ob_no: Any, re_n: Any, terminal_n: Any) -> float:
+        """Fit V to TD targets, renewing them as it goes. Returns the last step's loss."""
+        inputs = self.spaces.to_inputs(ob_no), self.spaces.to_inputs(next_ob_no)
+        return float(self._compiled_update(*inputs, np.float32(re_n), np.float32(terminal_n)))
+
+    def _update(self, ob_no: Tensor, next_ob_no: Tensor, re_n: Tensor, terminal_n: Tensor) -> Tensor:
+        """Compiled as a whole: loops over `tf.range` run inside TensorFlow."""
+        hparams, loss = self.hparams, tf.constant(0.0)
+        # task: critic_schedule
+        for _ in tf.range(hparams.num_target_updates):
+            # Each renewal carries reward one step further back. In between, the targets stand still.
+            target_n = self.targets(next_ob_no, re_n, terminal_n)
+            for _ in tf.range(hparams.num_grad_steps_per_target_update):
+                loss = self.gradient_step(ob_no, target_n)
+        return loss
+        # end task
+
+    def targets(self, next_ob_no: Tensor, re_n: Tensor, terminal_n: Tensor) -> Tensor:
+        return td_targets(re_n, self.values(next_ob_no), terminal_n, self.hparams.discount)

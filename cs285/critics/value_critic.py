@@ -1,0 +1,52 @@
+"""Critics of states: V(s)."""
+
+from typing import Any
+
+import numpy as np
+
+from cs285.critics.base_critic import BaseCritic
+from cs285.infrastructure.backend import tf
+from cs285.infrastructure.compiling import Compiled
+from cs285.infrastructure.optimizers import adam, minimize
+from cs285.infrastructure.spaces import Spaces
+from cs285.infrastructure.tf_utils import NetworkBuilder, build_checked
+from cs285.objectives.shapes import Tensor
+from cs285.objectives.value_losses import squared_errors
+
+
+class StateCritic(BaseCritic):
+    """Reads V(s) off a network's last output. On its own, it serves a network that the policy owns."""
+
+    def __init__(self, spaces: Spaces, network: Any) -> None:
+        super().__init__(spaces)
+        self._network = network
+        self._compiled_values = Compiled(self.values)
+
+    def values(self, ob_no: Tensor) -> Tensor:
+        return self._network(ob_no)[:, -1]
+
+    def forward(self, ob: Any) -> np.ndarray:
+        return np.asarray(self._compiled_values(self.spaces.to_inputs(ob)))
+
+
+class ValueCritic(StateCritic):
+    """A critic with a network and an optimiser of its own."""
+
+    def __init__(
+        self, spaces: Spaces, network: NetworkBuilder, learning_rate: float, adam_epsilon: float = 1e-8
+    ) -> None:
+        self.network = build_checked(network, spaces.input_shape, 1)
+        self.optimizer = adam(self.network.trainable_variables, learning_rate, adam_epsilon)
+        self._compiled_step = Compiled(self.gradient_step)
+        super().__init__(spaces, self.network)
+
+    def fit(self, ob_no: np.ndarray, target_n: np.ndarray) -> float:
+        return float(self._compiled_step(ob_no, target_n))
+
+    def gradient_step(self, ob_no: Tensor, target_n: Tensor) -> Tensor:
+        """One step on the mean squared error. Returns that error."""
+
+        def loss() -> Tensor:
+            return tf.reduce_mean(squared_errors(self.values(ob_no), target_n))
+
+        return minimize(self.optimizer, loss, self.network.trainable_variables)

@@ -1,0 +1,59 @@
+"""An env as the agent sees it."""
+
+import collections
+import math
+from typing import Any
+
+import gymnasium as gym
+import numpy as np
+
+from cs285.errors import RunFailed
+from cs285.infrastructure.atari_wrappers import is_atari
+from cs285.infrastructure.frames import join_frames
+from cs285.infrastructure.spaces import Spaces
+
+
+class AgentEnv(gym.Wrapper[np.ndarray, Any, Any, Any]):
+    """Gives network inputs, takes a policy's actions as sampled, and stops at the first bad number."""
+
+    def __init__(self, env: gym.Env[Any, Any], history: int = 1) -> None:
+        super().__init__(env)
+        self.spaces = Spaces(env.observation_space, env.action_space, history, is_atari(env))
+        *image_size, width = self.spaces.input_shape
+        self._frame_shape = (*image_size, width // history)
+        self._frames: collections.deque[np.ndarray] = collections.deque(maxlen=history)
+        self._episode_steps = 0
+
+    def __exit__(self, *args: Any) -> None:  # type: ignore[override]
+        self.close()
+
+    @classmethod
+    def of(cls, env: gym.Env[Any, Any]) -> "AgentEnv":
+        return env if isinstance(env, cls) else cls(env)
+
+    def reset(self, *, seed: int | None = None, options: Any = None) -> tuple[np.ndarray, dict[str, Any]]:
+        ob, info = self.env.reset(seed=seed, options=options)
+        self._episode_steps = 0
+        self._frames.extend([np.zeros(self._frame_shape, self.spaces.input_dtype)] * self.spaces.history)
+        return self._observe(ob), info
+
+    def step(self, action: Any) -> tuple[np.ndarray, float, bool, bool, dict[str, Any]]:
+        ob, reward, terminated, truncated, info = self.env.step(self.spaces.to_env_action(action))
+        self._episode_steps += 1
+        if not math.isfinite(reward):
+            raise self._failure(f"the reward {reward}")
+        return self._observe(ob), float(reward), terminated, truncated, info
+
+    def _observe(self, ob: Any) -> np.ndarray:
+        frame = self.spaces.to_frame(ob)
+        if frame.shape != self._frame_shape:
+            raise self._failure(f"an observation of shape {np.shape(ob)}, not {self.observation_space},")
+        if frame.ndim == 1 and not math.isfinite(sum(frame.tolist())):  # quicker than np.isfinite
+            raise self._failure("an observation with NaN or infinity in it")
+        if self.spaces.history == 1:
+            return frame
+        self._frames.append(frame)
+        return join_frames(self._frames)
+
+    def _failure(self, what: str) -> RunFailed:
+        return RunFailed(f"The env returned {what} at step {self._episode_steps} of an episode.")

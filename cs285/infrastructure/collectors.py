@@ -1,0 +1,189 @@
+"""Collecting experience: sharing the work out, putting it back in order, and counting it."""
+
+import itertools
+import math
+
+from loky import cpu_count
+
+from cs285.configs import RunConfig
+from cs285.configs.episodic import EpisodicConfig
+from cs285.configs.stepwise import StepwiseConfig
+from cs285.infrastructure.envs import EnvRecipe
+from cs285.infrastructure.rollouts import Playground, Score
+from cs285.infrastructure.seeds import Stream, derive_seed
+from cs285.infrastructure.state import Stateful
+from cs285.infrastructure.utils import PathDict, get_pathlength
+from cs285.infrastructure.workers import ProcessWorker, ThreadWorker, Worker
+from cs285.policies.snapshots import Snapshot
+
+LARGEST_GROUP = 16
+MOST_DEFAULT_WORKERS = 7
+
+
+class Collector(Stateful):
+    """Gets each iteration's paths, and keeps the run's clock and its recent scores."""
+
+    saved = ("iterations", "env_steps", "returns", "lengths")
+    unit: str
+
+    def __init__(self, params: RunConfig, recipe: EnvRecipe, in_process: bool) -> None:
+        self.iterations = self.env_steps = 0
+        self.returns: list[float] = []
+        self.lengths: list[int] = []
+        self.has_new_scores = False
+        self.params, self.recipe = params, recipe
+        self._workers: list[Worker] = []
+        self._num_workers = params.num_workers
+        if self._num_workers is None:
+            # Nothing says that a user's env can run twice at once, so theirs stay in this process.
+            spare_cores = 0 if in_process or not recipe.is_gymnasiums_own else cpu_count() - 1
+            self._num_workers = min(spare_cores, MOST_DEFAULT_WORKERS)
+
+    @property
+    def progress(self) -> int:
+        """How much of the run is done, in `unit`s."""
+        raise NotImplementedError
+
+    @property
+    def log_step(self) -> int:
+        """The x value of what is logged now."""
+        return self.progress
+
+    @property
+    def average_return(self) -> float | None:
+        """Train_AverageReturn, once enough episodes are behind it to act on it."""
+        return sum(self.returns) / len(self.returns) if self.returns else None
+
+    def collect(self, snapshot: Snapshot) -> list[PathDict]:
+        raise NotImplementedError
+
+    def open(self) -> None:
+        """Start the workers. They take a moment, so the trainer calls this early."""
+        raise NotImplementedError
+
+    def close(self) -> None:
+        for worker in self._workers:
+            worker.close()
+        self._workers = []
+
+    def _count(self, paths: list[PathDict]) -> list[PathDict]:
+        self.iterations += 1
+        self.env_steps += sum(map(get_pathlength, paths))
+        return paths
+
+
+class EpisodeCollector(Collector):
+    """Whole episodes. Episode i of an iteration has its own seed, whoever plays it."""
+
+    unit = "iteration"
+    params: EpisodicConfig
+
+    @property
+    def progress(self) -> int:
+        return self.iterations
+
+    @property
+    def log_step(self) -> int:
+        return self.iterations - 1
+
+    def open(self) -> None:
+        if not self._workers:
+            others = [ProcessWorker(Playground(self.recipe)) for _ in range(self._num_workers or 0)]
+            self._workers = [Worker(Playground(self.recipe)), *others]
+
+    def collect(self, snapshot: Snapshot) -> list[PathDict]:
+        first_seed = derive_seed(self.params.seed, Stream.TRAINING, self.iterations)
+        paths: list[PathDict] = []
+        missing, crew = self.params.batch_size, self._workers
+        while missing > 0:
+            for i, worker in enumerate(crew):
+                seed = first_seed + len(paths) + i
+                worker.start(
+                    Playground.play_episodes, snapshot, math.ceil(missing / len(crew)), seed, len(crew)
+                )
+            in_order = itertools.chain(*itertools.zip_longest(*[worker.result() for worker in crew]))
+            # Stop at the first gap. Taking whatever has finished would favour short episodes.
+            for path in in_order:
+                if path is None or missing <= 0:
+                    break
+                paths.append(path)
+                missing -= get_pathlength(path)
+        scores = [Score.of(path) for path in paths]
+        self.returns, self.lengths = [s.raw_return for s in scores], [s.length for s in scores]
+        self.has_new_scores = True
+        return self._count(paths)
+
+
+class StretchCollector(Collector):
+    """The same number of steps from each env, in groups that do not depend on the workers.
+
+    They must not, because the bits of a float32 matrix product depend on its batch size.
+    """
+
+    unit = "step"
+    params: StepwiseConfig
+
+    def __init__(self, params: StepwiseConfig, recipe: EnvRecipe, in_process: bool, pixels: bool) -> None:
+        super().__init__(params, recipe, in_process)
+        # A CNN is dear to call, so it gets every env at once. Otherwise two groups or more, for two cores.
+        self._group_size = params.num_envs if pixels else min(math.ceil(params.num_envs / 2), LARGEST_GROUP)
+        self._groups: list[range] = []
+        self._under_way = False
+
+    @property
+    def progress(self) -> int:
+        return self.env_steps
+
+    @property
+    def average_return(self) -> float | None:
+        return super().average_return if len(self.returns) == self.params.return_window else None
+
+    def open(self) -> None:
+        if self._workers:
+            return
+        groups = math.ceil(self.params.num_envs / self._group_size)
+        wanted, playground = self._num_workers or 0, Playground(self.recipe)
+        if self.params.collects_while_learning:  # this thread is busy learning
+            self._workers = [ProcessWorker(playground) for _ in range(min(wanted, groups))]
+            self._workers = self._workers or [ThreadWorker(playground)]
+        else:
+            others = [ProcessWorker(playground) for _ in range(min(wanted, groups - 1))]
+            self._workers = [Worker(playground), *others]
+
+    def close(self) -> None:
+        super().close()
+        self._groups, self._under_way = [], False
+
+    def collect(self, snapshot: Snapshot) -> list[PathDict]:
+        if not self._under_way:
+            self._start(snapshot)
+        results = [result for worker in self._workers for result in worker.result()]
+        paths = self._count([path for group_paths, _ in results for path in group_paths])
+        finished = sorted((ending for _, endings in results for ending in endings), key=lambda e: e[0])
+        self.has_new_scores = bool(finished)
+        if finished:
+            window = self.params.return_window
+            self.returns = (self.returns + [score.raw_return for _, score in finished])[-window:]
+            self.lengths = (self.lengths + [score.length for _, score in finished])[-window:]
+        # Starting the next stretch now makes its policy one round of learning old, but always exactly one.
+        self._under_way = self.params.collects_while_learning and self.env_steps < self.params.length
+        if self._under_way:
+            self._start(snapshot)
+        return paths
+
+    def _start(self, snapshot: Snapshot) -> None:
+        if not self._groups:
+            first = derive_seed(self.params.seed, Stream.TRAINING, self.env_steps)
+            seeds = range(first, first + self.params.num_envs)
+            self._groups = [seeds[i : i + self._group_size] for i in range(0, len(seeds), self._group_size)]
+        length = self.params.stretch_length(self.env_steps)
+        for i, worker in enumerate(self._workers):
+            low, high = (len(self._groups) * k // len(self._workers) for k in (i, i + 1))
+            worker.start(Playground.step_groups, snapshot, length, self._groups[low:high])
+
+
+def make_collector(params: RunConfig, recipe: EnvRecipe, *, in_process: bool, pixels: bool) -> Collector:
+    if isinstance(params, StepwiseConfig):
+        return StretchCollector(params, recipe, in_process, pixels)
+    assert isinstance(params, EpisodicConfig)
+    return EpisodeCollector(params, recipe, in_process)

@@ -1,0 +1,173 @@
+"""From an env's name, or a user's factory, to as many ready envs as a run needs."""
+
+import dataclasses
+import difflib
+import importlib
+import os
+import sys
+import warnings
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+import gymnasium as gym
+from gymnasium.envs.registration import EnvSpec
+from gymnasium.wrappers import RecordEpisodeStatistics, TimeLimit
+
+from cs285.configs import RunConfig
+from cs285.errors import BadInput
+from cs285.infrastructure.agent_env import AgentEnv
+from cs285.infrastructure.atari_wrappers import FRAME_SKIP, SCORE, Env, is_atari, wrap_deepmind
+from cs285.infrastructure.spaces import Spaces
+
+EnvFactory = Callable[..., Env]
+Config = TypeVar("Config", bound=RunConfig)
+
+DEFAULT_EP_LEN = 1000
+ATARI_FRAME_CAP = 108_000
+MUJOCO_TASKS = (
+    "Ant HalfCheetah Hopper Humanoid HumanoidStandup InvertedDoublePendulum InvertedPendulum "
+    "Reacher Swimmer Walker2d"
+).split()
+SUCCESSORS = {
+    "LunarLander-v2": "LunarLander-v3",
+    "LunarLanderContinuous-v2": "LunarLanderContinuous-v3",
+    "Pendulum-v0": "Pendulum-v1",
+    "Pusher-v2": "Pusher-v5",
+    **{f"{task}-v2": f"{task}-v4" for task in MUJOCO_TASKS},
+}
+
+
+@dataclasses.dataclass(frozen=True)
+class EnvRecipe:
+    """How to make the run's env, in a form that can be sent to a worker."""
+
+    source: EnvSpec | EnvFactory
+    kwargs: dict[str, Any]
+    ep_len: int | None = None
+    history: int = 1
+
+    @classmethod
+    def of(cls, params: RunConfig, env_fn: EnvFactory | None = None) -> "EnvRecipe":
+        source = env_fn or find_spec(params.env_name)
+        return cls(source, params.env_kwargs, params.ep_len, params.frame_history_len)
+
+    @property
+    def is_gymnasiums_own(self) -> bool:
+        return isinstance(self.source, EnvSpec) and str(self.source.entry_point).startswith("gymnasium.")
+
+    def make(self, *, learning: bool = False, render_mode: str | None = None) -> "LimitedEnv":
+        """A new env. With `learning`, Atari's lives are episodes and its rewards are signs."""
+        kwargs = self.kwargs | ({"render_mode": render_mode} if render_mode else {})
+        if isinstance(self.source, EnvSpec):
+            env, own_limit = _make_registered(self.source, kwargs), self.source.max_episode_steps
+        else:
+            env = self.source(**kwargs)
+            if not isinstance(env, gym.Env):
+                raise BadInput(f"The env factory must return a gymnasium.Env, not {type(env).__name__}.")
+            own_limit = _time_limit(env)
+            if own_limit and self.ep_len and self.ep_len > own_limit:
+                raise BadInput(f"ep_len {self.ep_len} is beyond the factory's own time limit of {own_limit}.")
+        if is_atari(env) and env.observation_space == env.unwrapped.observation_space and _has_screen(env):
+            limit = self.ep_len or ATARI_FRAME_CAP // FRAME_SKIP
+            env = wrap_deepmind(env, learning=learning, max_episode_steps=limit)
+            return LimitedEnv(env, self.history, limit)
+        own_limit = own_limit or (ATARI_FRAME_CAP if is_atari(env) else None)
+        limit = self.ep_len or own_limit or DEFAULT_EP_LEN
+        env = TimeLimit(env, limit)
+        if learning:
+            env = RecordEpisodeStatistics(env, stats_key=SCORE)
+        return LimitedEnv(env, self.history, limit, limit_is_guess=not (self.ep_len or own_limit))
+
+
+class LimitedEnv(AgentEnv):
+    """An env whose episodes are sure to end, after `ep_len` steps at the latest."""
+
+    def __init__(self, env: Env, history: int, ep_len: int, limit_is_guess: bool = False) -> None:
+        super().__init__(env, history)
+        self.ep_len, self.limit_is_guess = ep_len, limit_is_guess
+
+
+def settle(params: Config, env: Env | Spaces | None = None) -> tuple[Config, Spaces]:
+    """The settings with their preset applied, and the spaces, for `env` or else for the env they name."""
+    if env is None:
+        with EnvRecipe.of(params).make() as named_env:
+            env = named_env.spaces
+    spaces = env if isinstance(env, Spaces) else AgentEnv.of(env).spaces
+    params = params.for_env(spaces.family)
+    return params, dataclasses.replace(spaces, history=params.frame_history_len)
+
+
+def find_spec(env_name: str) -> EnvSpec:
+    module, _, env_id = env_name.strip().rpartition(":")
+    env_id = SUCCESSORS.get(env_id, env_id)
+    if module:
+        if os.getcwd() not in sys.path:
+            sys.path.append(os.getcwd())
+        try:
+            importlib.import_module(module)
+        except (ModuleNotFoundError, TypeError) as error:
+            raise BadInput(
+                f"Cannot import {module!r} for --env_name {env_name}: {error}. "
+                "Name a module, without .py, that is installed or in the current folder."
+            ) from error
+    if env_id not in gym.registry:
+        _load_atari()
+    if env_id not in gym.registry:
+        known = {name.lower(): name for name in gym.registry if name not in SUCCESSORS}
+        nearest = [known[name] for name in difflib.get_close_matches(env_id.lower(), known, 3, cutoff=0.4)]
+        hint = f"The nearest ids are {', '.join(nearest)}." if nearest else "Try CartPole-v1."
+        raise BadInput(f"There is no env called {env_id!r}. {hint}")
+    return gym.registry[env_id]
+
+
+def get_wrapper_by_name(env: Env, classname: str) -> Env:
+    """The outermost wrapper whose class name contains `classname`."""
+    while classname not in type(env).__name__:
+        if not isinstance(env, gym.Wrapper):
+            raise ValueError(f"The env has no wrapper named {classname}.")
+        env = env.env
+    return env
+
+
+def _make_registered(spec: EnvSpec, kwargs: dict[str, Any]) -> Env:
+    entry_point = str(spec.entry_point)
+    if entry_point.startswith("gymnasium.envs.mujoco"):
+        _load_mujoco(spec.id)
+    if entry_point.startswith("ale_py"):
+        _load_atari()
+    try:
+        # The recipe adds the time limit, and AgentEnv makes the checks.
+        return gym.make(spec, max_episode_steps=-1, disable_env_checker=True, **kwargs)
+    except (gym.error.Error, ImportError, TypeError, ValueError, AssertionError) as error:
+        reason = str(error).split(" was raised from the environment creator")[0]
+        hint = " Check --env_kwargs." if kwargs else ""
+        raise BadInput(f"Cannot make {spec.id}: {reason.rstrip('.')}.{hint}") from error
+
+
+def _time_limit(env: Env) -> int | None:
+    return env.get_wrapper_attr("_max_episode_steps") if env.has_wrapper_attr("_max_episode_steps") else None
+
+
+def _has_screen(env: Env) -> bool:
+    return len(env.observation_space.shape or ()) > 1  # as opposed to the console's RAM
+
+
+def _load_atari() -> None:
+    import ale_py  # registers its ids
+
+    ale_py.ALEInterface.setLoggerMode(ale_py.LoggerMode.Error)
+
+
+def _load_mujoco(env_id: str) -> None:
+    try:
+        import mujoco
+    except ImportError:
+        raise BadInput(
+            f"{env_id} needs the MuJoCo extra. In the checkout: pip install -e '.[mujoco]'"
+        ) from None
+
+    def warn(message: str) -> None:
+        if "deprecated" not in message:  # that is about Gymnasium's model files, not about the run
+            warnings.warn(f"MuJoCo: {message}", stacklevel=1)
+
+    mujoco.set_mju_user_warning(warn)  # its default handler leaves a log file in the current folder

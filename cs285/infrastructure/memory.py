@@ -1,0 +1,53 @@
+"""Refusing sizes that cannot fit, before any time is spent on them."""
+
+import math
+
+import numpy as np
+import psutil
+
+from cs285.configs import DQNConfig, PPOConfig, RunConfig
+from cs285.configs.episodic import EpisodicConfig
+from cs285.configs.ppo import RolloutConfig
+from cs285.errors import BadInput
+from cs285.infrastructure.spaces import Spaces
+
+GB = 1e9
+BYTES_PER_SLOT = 14  # a replay slot's action, reward, age and flags
+BYTES_PER_ENV = 20_000
+WORTH_MENTIONING = 0.1 * GB
+
+
+def check_memory(params: RunConfig, spaces: Spaces) -> list[str]:
+    """Compare lower bounds on what the run needs with the machine's memory. Returns notes on large ones."""
+    ob_bytes = math.prod(spaces.input_shape) * np.dtype(spaces.input_dtype).itemsize
+    step_bytes = (
+        4 * ob_bytes + 4 * params.size * params.n_layers
+    )  # as collected and as joined, and its activations
+    weights = params.size**2 * max(params.n_layers - 1, 0) + params.size * spaces.input_shape[-1]
+    needs = {
+        "--size and --n_layers": 16.0 * weights,
+        "--eval_batch_size": 2.0 * ob_bytes * params.eval_batch_size,
+    }
+    notes = []
+    if isinstance(params, EpisodicConfig):
+        needs["--batch_size"] = step_bytes * params.batch_size
+    if isinstance(params, RolloutConfig):
+        needs["--n_steps and --num_envs"] = (step_bytes * params.n_steps + BYTES_PER_ENV) * params.num_envs
+    if isinstance(params, PPOConfig):
+        needs["--replay_buffer_size"] = step_bytes * (params.replay_buffer_size or 0)
+    if isinstance(params, DQNConfig):
+        replay = params.replay_buffer_size * (ob_bytes / spaces.history + BYTES_PER_SLOT)
+        needs["--replay_buffer_size"] = replay
+        needs["--batch_size and --update_burst"] = (
+            4 * ob_bytes * params.batch_size * params.updates_per_stretch
+        )
+        needs["--num_envs"] = BYTES_PER_ENV * params.num_envs
+        if replay >= WORTH_MENTIONING:
+            notes.append(f"the replay buffer grows to {replay / GB:.1f} GB.")
+    total, memory = sum(needs.values()), psutil.virtual_memory().total
+    if total > 0.9 * memory:
+        raise BadInput(
+            f"This run needs {total / GB:.1f} GB of memory or more, and there are {memory / GB:.1f} GB. "
+            f"Lower {max(needs, key=lambda flags: needs[flags])}."
+        )
+    return notes

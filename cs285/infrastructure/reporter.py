@@ -1,0 +1,152 @@
+"""Everything that a run tells: the first screen, logs, evaluations, videos, the bar and the summary."""
+
+import math
+import shlex
+import time
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+import numpy as np
+
+from cs285.configs import RunConfig
+from cs285.infrastructure import console
+from cs285.infrastructure.collectors import Collector
+from cs285.infrastructure.envs import EnvRecipe
+from cs285.infrastructure.logger import Logger
+from cs285.infrastructure.rollouts import Playground, Score
+from cs285.infrastructure.seeds import Stream, derive_seed
+from cs285.infrastructure.state import Stateful
+from cs285.infrastructure.videos import film
+from cs285.policies.snapshots import Snapshot
+
+Scalars = dict[str, float]
+
+
+def score_statistics(prefix: str, returns: Sequence[float], lengths: Sequence[float]) -> Scalars:
+    """With no episode finished yet they are NaN, which keeps each tag's values in step with the others'."""
+    re, length = np.array(returns or [math.nan]), np.array(lengths or [math.nan])
+    values = {"AverageReturn": re.mean(), "StdReturn": re.std(), "MaxReturn": re.max(), "MinReturn": re.min()}
+    return {
+        f"{prefix}_{name}": float(value) for name, value in (values | {"AverageEpLen": length.mean()}).items()
+    }
+
+
+class Reporter(Stateful):
+    saved = ("seconds", "initial_return", "highest_return", "step")
+
+    def __init__(self, params: RunConfig, recipe: EnvRecipe, collector: Collector) -> None:
+        self._params, self._recipe, self._collector = params, recipe, collector
+        self._playground = Playground(recipe)
+        self.seconds, self.step = 0.0, collector.log_step
+        self.initial_return: float | None = None
+        self.highest_return: float | None = None
+        self.latest: Scalars = {}
+
+    def open(self, params: RunConfig, run: Path) -> None:
+        self._params, self._run = params, run
+        self._logger = Logger(run, resume_after=self.step)
+        self._bar = console.progress_bar(self._collector.progress, params.length)
+        self._opened = time.monotonic()
+        self._seconds_before, self._steps_before = self.seconds, self._collector.env_steps
+
+    def flush(self) -> None:
+        self._logger.flush()
+
+    def close(self) -> None:
+        self._bar.close()
+        self._logger.close()
+        self._playground.close()
+
+    @property
+    def steps_per_second(self) -> float:
+        return (self._collector.env_steps - self._steps_before) / (time.monotonic() - self._opened)
+
+    def report(
+        self, agent_logs: Scalars, policy: Callable[[], Snapshot], explorer: Snapshot, last: bool
+    ) -> Scalars:
+        """Note an iteration, and log whatever is due. Returns what was logged."""
+        params, collector = self._params, self._collector
+        previous, self.step = self.step, collector.log_step
+
+        def is_due(period: int) -> bool:
+            return period != -1 and (last or self.step // period != previous // period)
+
+        self._note_scores()
+        scalars: Scalars = {}
+        if params.eval_batch_size and is_due(params.eval_freq or params.scalar_log_freq):
+            scalars = self._evaluate(self._as_evaluated(policy()))
+        if is_due(params.video_log_freq):
+            seed = derive_seed(params.seed, Stream.TRAINING, collector.iterations - 1)
+            self._log_video("train_rollouts", explorer, seed)
+            self._log_video("eval_rollouts", self._as_evaluated(policy()), self._evaluation_seed)
+        self.seconds = self._seconds_before + time.monotonic() - self._opened
+        if params.scalar_log_freq != -1 and (scalars or is_due(params.scalar_log_freq)):
+            scalars |= self._training_scalars() | agent_logs
+            self._logger.log_scalars(scalars, self.step)
+            lines = [f"{tag} : {value}" for tag, value in scalars.items() if not math.isnan(value)]
+            console.say("\n".join([f"\n--- {collector.unit} {self.step} ---", *lines]))
+        self.latest |= scalars
+        self._bar.update(collector.progress - self._bar.n)
+        return scalars
+
+    def summary(self, ending: str) -> str:
+        collector, run = self._collector, shlex.quote(str(self._run))
+        training = np.mean(collector.returns) if collector.returns else None
+        returns = {"training": training, "evaluation": self.latest.get("Eval_AverageReturn")}
+        scores = ", ".join(f"{value:.1f} in {name}" for name, value in returns.items() if value is not None)
+        return (
+            f"\n{ending} after {collector.env_steps:,} env steps and {console.duration(self.seconds)} "
+            f"({self.steps_per_second:,.0f} steps a second). Latest return: {scores or 'no episode ended'}.\n"
+            f"  Logs and checkpoints  {run}\n"
+            f"  See the curves        tensorboard --logdir {run}\n"
+            f"  Score the policy      cs285 eval {run}"
+        )
+
+    def _note_scores(self) -> None:
+        collector = self._collector
+        if not collector.has_new_scores:
+            return
+        mean = sum(collector.returns) / len(collector.returns)
+        if self.initial_return is None:
+            self.initial_return = mean
+        if collector.average_return is not None and (
+            self.highest_return is None or mean > self.highest_return
+        ):
+            self.highest_return = mean
+        self._bar.set_description_str(
+            f"return {mean:.1f}, {self.steps_per_second:,.0f} steps/s, ", refresh=False
+        )
+
+    def _training_scalars(self) -> Scalars:
+        collector = self._collector
+        scalars = score_statistics("Train", collector.returns, collector.lengths)
+        best = scalars["Train_AverageReturn"] if self.highest_return is None else self.highest_return
+        return scalars | {
+            "Train_BestReturn": best,
+            "Train_EnvstepsSoFar": collector.env_steps,
+            "TimeSinceStart": self.seconds,
+            "Initial_DataCollection_AverageReturn": math.nan
+            if self.initial_return is None
+            else self.initial_return,
+        }
+
+    @property
+    def _evaluation_seed(self) -> int:
+        return derive_seed(self._params.seed, Stream.EVALUATION, self._collector.iterations)
+
+    def _as_evaluated(self, snapshot: Snapshot) -> Snapshot:
+        snapshot.deterministic = self._params.deterministic_eval
+        return snapshot
+
+    def _evaluate(self, snapshot: Snapshot) -> Scalars:
+        paths = self._playground.play_episodes(
+            snapshot, self._params.eval_batch_size, self._evaluation_seed, 1
+        )
+        return score_statistics("Eval", *zip(*map(Score.of, paths), strict=True))
+
+    def _log_video(self, title: str, snapshot: Snapshot, seed: int) -> None:
+        try:
+            paths, fps = film(self._recipe, snapshot, 2, seed)
+            self._logger.log_paths_as_videos(paths, self.step, fps=fps, video_title=title)
+        except Exception as error:  # a video is never worth a run
+            console.notice(f"the {title} video failed, and training goes on: {error}")

@@ -1,0 +1,231 @@
+"""The one training loop: collect, store, learn, report, save. It never asks which agent it has."""
+
+import contextlib
+import math
+import os
+import pkgutil
+import shlex
+from collections.abc import Callable
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from threadpoolctl import threadpool_limits
+
+from cs285.configs import RunConfig
+from cs285.errors import BadInput, Interrupted, RunFailed
+from cs285.infrastructure import console, interrupts, run_folder
+from cs285.infrastructure.checkpoints import REPLAY, Checkpoints
+from cs285.infrastructure.collectors import make_collector
+from cs285.infrastructure.envs import EnvFactory
+from cs285.infrastructure.reporter import Reporter
+from cs285.infrastructure.run_plan import check_own_parts, plan_run
+from cs285.infrastructure.state import State, all_finite
+
+if TYPE_CHECKING:
+    from cs285.agents.base_agent import BaseAgent
+
+
+class RL_Trainer:
+    """Trains the agent that `params` describe. Nothing is written until `run_training_loop`.
+
+    `env_fn(**env_kwargs)` makes your own env, `network(input_shape, output_size)` your own Keras
+    model, and `agent_class` is your own subclass of an agent.
+    """
+
+    def __init__(
+        self,
+        params: RunConfig,
+        *,
+        env_fn: EnvFactory | None = None,
+        network: Callable[..., Any] | None = None,
+        agent_class: "type[BaseAgent[Any]] | None" = None,
+        data_dir: str | os.PathLike[str] = "data",
+        command: str | None = None,
+    ) -> None:
+        own_parts = {"env_fn": env_fn, "network": network, "agent_class": agent_class}
+        self._own_parts = [name for name, part in own_parts.items() if part]
+        self._data_dir, self._command = Path(data_dir), command or f"cs285 {params.algorithm}"
+        self.logdir, saved = params.resume, None
+        if params.resume:
+            self._checkpoints = Checkpoints(params.resume)
+            saved = self._checkpoints.read()
+            check_own_parts(saved, own_parts)
+        plan = plan_run(params, env_fn, saved)
+        self.params, self._spaces = plan.params, plan.spaces
+        in_process = bool(network or agent_class) or plan.spaces.pixels
+        self.collector = make_collector(
+            self.params, plan.recipe, in_process=in_process, pixels=plan.spaces.pixels
+        )
+        self.reporter = Reporter(self.params, plan.recipe, self.collector)
+        self._best: State | None = None  # not yet on disk
+        self._best_return: float | None = None
+        with contextlib.ExitStack() as on_failure:
+            on_failure.callback(self.collector.close)
+            self.collector.open()  # workers start up while TensorFlow is imported
+            self.agent = self._build_agent(agent_class, network)
+            if saved:
+                self._restore(saved)
+            self._notes = plan.notes + self.agent.before_training()
+            on_failure.pop_all()
+
+    def run_training_loop(self, n_iter: int | None = None) -> dict[str, float]:
+        """Train until the run is `n_iter` long in all: iterations, or env steps for DQN, PPO and TRPO.
+
+        By default that is the length in the settings. Returns the latest value of each log tag.
+        """
+        if n_iter is not None:
+            self.params = self.params.changed(**{self.params.length_setting: n_iter})
+        collector, params = self.collector, self.params
+        with contextlib.ExitStack() as cleanup:
+            cleanup.callback(collector.close)
+            if collector.progress >= params.length:
+                console.say(
+                    f"{self.logdir} has done its {params.length} {collector.unit}s. "
+                    f"Give a larger --{params.length_setting} to train longer."
+                )
+                return self.reporter.latest
+            stop_requested = cleanup.enter_context(interrupts.deferred())
+            # BLAS threads only slow small products down, and their number could change the bits.
+            cleanup.enter_context(threadpool_limits(1, "blas"))
+            self._open_run(cleanup)
+            try:
+                finished = False
+                while not (finished or stop_requested.is_set()):
+                    finished = self._iterate()
+                    if self._checkpoints.is_due():
+                        self._save()
+                self._save()
+            except (RunFailed, OSError) as error:
+                raise self._failure(error) from error
+        resume = f"{self._command} --resume {shlex.quote(str(self.logdir))}"
+        if not finished:
+            console.say(self.reporter.summary("Stopped"))
+            raise Interrupted(f"The run is saved. To carry on: {resume}")
+        console.say(self.reporter.summary("Reached the goal" if self._reached_goal() else "Finished"))
+        console.say(f"  Train longer          {resume} --{params.length_setting} {2 * params.length}")
+        return self.reporter.latest
+
+    def _iterate(self) -> bool:
+        """One iteration. Returns whether it was the last."""
+        agent, collector, params = self.agent, self.collector, self.params
+        # 1. Act.
+        explorer = agent.collection_policy()
+        paths = collector.collect(explorer)
+        if collector.has_new_scores:
+            self._note_training_return()
+        # 2. Store.
+        agent.add_to_replay_buffer(paths)
+        # 3. Learn, unless this policy is the one that was asked for.
+        logs: dict[str, float] = {}
+        reached_goal = self._reached_goal()
+        if agent.train_batch_size and not reached_goal:
+            for _ in range(params.num_agent_train_steps_per_iter):
+                logs = agent.train(*agent.sample(agent.train_batch_size))
+        for tag, value in logs.items():
+            if not math.isfinite(value):
+                raise RunFailed(f"Training diverged: {tag} is {value}. Try a lower --learning_rate.")
+        # 4. Report.
+        last = reached_goal or collector.progress >= params.length
+        logged = self.reporter.report(logs, agent.actor.snapshot, explorer, last)
+        if params.best_by == "eval" and "Eval_AverageReturn" in logged:
+            self._keep_if_best(logged["Eval_AverageReturn"])
+        if params.save_params and logged:
+            self._checkpoints.save_logged(self._state(skip=REPLAY), collector.log_step)
+        return last
+
+    def _reached_goal(self) -> bool:
+        goal = self.params.stop_at_return
+        return goal is not None and (average := self.collector.average_return) is not None and average >= goal
+
+    def _note_training_return(self) -> None:
+        """Called before learning, while the weights are still those that earned the return."""
+        average = self.collector.average_return
+        if average is not None:
+            self.agent.on_average_return(average)
+            if self.params.best_by == "train":
+                self._keep_if_best(average)
+
+    def _keep_if_best(self, average_return: float) -> None:
+        if self._best_return is None or average_return >= self._best_return:
+            self._best_return = average_return
+            self._best = self._state(skip=REPLAY)
+
+    def _build_agent(self, agent_class: Any, network: Any) -> "BaseAgent[Any]":
+        from cs285.infrastructure import backend  # slow, so it waits until the input has passed its checks
+
+        params = self.params
+        backend.configure(use_gpu=params.use_gpu, which_gpu=params.which_gpu, eager=params.eager)
+        agent_class = agent_class or pkgutil.resolve_name(params.agent_class)
+        with self.collector.recipe.make() as env:
+            agent: BaseAgent[Any] = agent_class(env, params, **({"network": network} if network else {}))
+        if params.num_workers and not agent.collection_policy().portable:
+            raise BadInput(
+                "--num_workers needs a Sequential network of Dense layers with tanh or ReLU, because "
+                "workers act in NumPy. Leave the flag out."
+            )
+        return agent
+
+    def _open_run(self, cleanup: contextlib.ExitStack) -> None:
+        is_new = self.logdir is None
+        self.logdir = run = self.logdir or run_folder.create(self.params, self._data_dir)
+        cleanup.callback(run_folder.lock(run).release)
+        if is_new:
+            run_folder.check_unused(run)  # again, now that no other process can start in it
+            self._checkpoints = Checkpoints(run)
+            self._checkpoints.save_first(self._state())
+        run_folder.write_config(run, self.params)
+        params, collector = self.params, self.collector
+        start = f", from {collector.unit} {collector.progress:,}" if collector.progress else ""
+        console.say(
+            f"{params.algorithm.upper()} on {params.env_name}: {params.length:,} {collector.unit}s, "
+            f"seed {params.seed}{start}\nRun folder: {run}"
+        )
+        for note in self._notes:
+            console.notice(note)
+        collector.params = params
+        collector.open()
+        self.reporter.open(params, run)
+        cleanup.callback(self.reporter.close)
+
+    def _state(self, skip: tuple[str, ...] = ()) -> State:
+        return {
+            "settings": run_folder.saved_settings(self.params),
+            "spaces": self._spaces.description(),
+            "own_parts": self._own_parts,
+            "agent": self.agent.get_state(skip),
+            "collector": self.collector.get_state(),
+            "reporter": self.reporter.get_state(),
+            "best_return": self._best_return,
+        }
+
+    def _restore(self, saved: State) -> None:
+        self.agent.set_state(saved["agent"])
+        self.collector.set_state(saved["collector"])
+        self.reporter.set_state(saved["reporter"])
+        self._best_return = saved["best_return"]
+
+    def _save(self) -> None:
+        state = self._state()
+        if not all_finite({name: part for name, part in state["agent"].items() if name not in REPLAY}):
+            raise RunFailed(
+                "Training diverged: the agent holds NaN or infinity. Try a lower --learning_rate."
+            )
+        self.reporter.flush()  # first, so that the logs never lag behind a checkpoint
+        if self._best_return is None:  # too few episodes to judge by, so the latest stands in
+            self._best = self._state(skip=REPLAY)
+        self._save_best()
+        self._checkpoints.save_latest(state, self.collector.progress)
+
+    def _save_best(self) -> None:
+        if self._best and all_finite(self._best["agent"]):
+            self._checkpoints.save_best(self._best)
+        self._best = None
+
+    def _failure(self, error: Exception) -> RunFailed:
+        with contextlib.suppress(OSError):
+            self._save_best()
+        collector = self.collector
+        return RunFailed(
+            f"{error}\nThe run stopped after {collector.iterations} iterations and {collector.env_steps} env "
+            f"steps. Its last good checkpoint is in {self.logdir}."
+        )

@@ -1,0 +1,1 @@
+"""The maths of every algorithm, as small pure functions."""

@@ -1,0 +1,14 @@
+"""Shape checks. [N, 1] minus [N] broadcasts to [N, N] and trains on nonsense without an error."""
+
+from typing import Any, TypeAlias
+
+# A NumPy array or a TensorFlow tensor. Name suffixes give shapes: n steps, o observation, a action.
+Tensor: TypeAlias = Any
+
+
+def check_shapes(rank: int, **tensors: Tensor) -> None:
+    """Require the same shape, of this rank, from all `tensors`. Open dimensions match any length."""
+    shapes = {name: tuple(tensor.shape) for name, tensor in tensors.items()}
+    right_rank = all(len(shape) == rank for shape in shapes.values())
+    if not right_rank or any(len(set(axis) - {None}) > 1 for axis in zip(*shapes.values(), strict=True)):
+        raise ValueError(f"Expected one shape of rank {rank}, but got the shapes {shapes}.")

@@ -1,0 +1,17 @@
+"""The policy of Q-learning: take the action with the highest Q-value."""
+
+from cs285.critics.dqn_critic import DQNCritic
+from cs285.policies.base_policy import BasePolicy
+from cs285.policies.freezing import Freezer
+from cs285.policies.snapshots import EpsilonGreedy
+
+
+class ArgMaxPolicy(BasePolicy):
+    def __init__(self, critic: DQNCritic) -> None:
+        super().__init__(critic.spaces)
+        self.network = critic.q_network
+        self._num_actions = critic.num_actions
+        self._freeze = Freezer(self.network)
+
+    def snapshot(self, epsilon: float = 0.0) -> EpsilonGreedy:
+        return EpsilonGreedy(self._freeze(), self._num_actions, epsilon, deterministic=not epsilon)

@@ -1,0 +1,143 @@
+"""Policies frozen into NumPy, for acting: some hundred times quicker than a call into TensorFlow.
+
+This is the only logic that exists twice. Property tests hold it to the Keras and TFP policies.
+"""
+
+import copy
+import dataclasses
+from collections.abc import Callable
+from typing import Self
+
+import numpy as np
+
+from cs285.objectives.exploration import epsilon_greedy
+
+MIN_STD = 1e-3
+SDE_MIN_VARIANCE = 1e-6
+ACTIVATIONS = ("linear", "tanh", "relu")
+ZERO = np.zeros((), np.float32)  # quicker to compare with than a Python 0
+
+
+@dataclasses.dataclass
+class NumpyMLP:
+    layers: list[tuple[np.ndarray, np.ndarray, str]]  # kernel, bias, activation
+    standardize: tuple[np.ndarray, np.ndarray, float] | None = None  # mean, std, limit
+
+    def __call__(self, x: np.ndarray) -> np.ndarray:
+        if self.standardize:
+            mean, std, limit = self.standardize
+            x = np.minimum(np.maximum((x - mean) / std, -limit), limit)
+        for kernel, bias, activation in self.layers:
+            x = x.dot(kernel)
+            x += bias
+            if activation == "tanh":
+                np.tanh(x, x)
+            elif activation == "relu":
+                np.maximum(x, ZERO, out=x)
+        return x
+
+
+@dataclasses.dataclass
+class Snapshot:
+    """Maps a batch of network inputs to actions, as the buffer keeps them: not yet clipped."""
+
+    network: Callable[[np.ndarray], np.ndarray]
+    _: dataclasses.KW_ONLY
+    deterministic: bool = False
+    rng: np.random.Generator = dataclasses.field(init=False, repr=False, compare=False)
+
+    @property
+    def portable(self) -> bool:
+        """Whether a worker, which has no TensorFlow, can act with it."""
+        return isinstance(self.network, NumpyMLP)
+
+    def seeded(self, rng: np.random.Generator | None) -> Self:
+        """A copy that is ready to act, drawing from `rng`."""
+        twin = copy.copy(self)
+        twin.rng = rng or np.random.default_rng()
+        return twin
+
+    def get_action(self, ob_no: np.ndarray) -> np.ndarray:
+        return self.choose(self.network(ob_no))
+
+    def choose(self, outputs: np.ndarray) -> np.ndarray:
+        raise NotImplementedError
+
+
+@dataclasses.dataclass
+class EpsilonGreedy(Snapshot):
+    num_actions: int
+    epsilon: float
+
+    def choose(self, outputs: np.ndarray) -> np.ndarray:
+        # A dueling network's advantages rank the actions just as its Q-values do.
+        q_na = outputs[:, : self.num_actions]
+        return q_na.argmax(axis=1) if self.deterministic else epsilon_greedy(q_na, self.epsilon, self.rng)
+
+
+@dataclasses.dataclass
+class Categorical(Snapshot):
+    size: int
+
+    def choose(self, outputs: np.ndarray) -> np.ndarray:
+        logits = outputs[:, : self.size]
+        # The arg max of logits plus Gumbel noise is a draw from their softmax.
+        return (logits if self.deterministic else logits + self.rng.gumbel(size=logits.shape)).argmax(axis=1)
+
+
+@dataclasses.dataclass
+class MultiCategorical(Snapshot):
+    columns_km: np.ndarray  # for each of K choices, the outputs that are its logits
+    padding_km: np.ndarray  # hugely negative where a choice has fewer than M options
+
+    def choose(self, outputs: np.ndarray) -> np.ndarray:
+        logits = outputs[:, self.columns_km] + self.padding_km
+        return (logits if self.deterministic else logits + self.rng.gumbel(size=logits.shape)).argmax(axis=2)
+
+
+@dataclasses.dataclass
+class Gaussian(Snapshot):
+    center: np.ndarray
+    scale: np.ndarray
+    std: np.ndarray
+
+    def choose(self, outputs: np.ndarray) -> np.ndarray:
+        mean = self.center + self.scale * outputs[:, : len(self.scale)]
+        return (
+            mean if self.deterministic else mean + self.std * self.rng.standard_normal(mean.shape, np.float32)
+        )
+
+
+@dataclasses.dataclass
+class StateDependentGaussian(Snapshot):
+    center: np.ndarray
+    scale: np.ndarray
+
+    def choose(self, outputs: np.ndarray) -> np.ndarray:
+        size = len(self.scale)
+        mean = self.center + self.scale * np.tanh(outputs[:, :size])
+        std = np.logaddexp(0, outputs[:, size : 2 * size]) + MIN_STD
+        return mean if self.deterministic else mean + std * self.rng.standard_normal(mean.shape, np.float32)
+
+
+@dataclasses.dataclass
+class SmoothGaussian(Snapshot):
+    center: np.ndarray
+    scale: np.ndarray
+    mean_layer: Callable[[np.ndarray], np.ndarray]
+    std_ha: np.ndarray
+    redraw_every: int
+    steps: int = 0
+
+    def choose(self, outputs: np.ndarray) -> np.ndarray:
+        features_nh = outputs[:, : len(self.std_ha)]
+        action = self.mean_layer(features_nh)
+        if not self.deterministic:
+            if self.steps == 0 or self.steps == self.redraw_every:
+                shape = (len(outputs), *self.std_ha.shape)
+                self.noise_nha, self.steps = self.std_ha * self.rng.standard_normal(shape, np.float32), 0
+            self.steps += 1
+            action += (features_nh[:, None] @ self.noise_nha)[:, 0]
+            # The distribution's variance has a floor, so the samples must have it too.
+            action += SDE_MIN_VARIANCE**0.5 * self.rng.standard_normal(action.shape, np.float32)
+        return self.center + self.scale * action

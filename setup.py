@@ -1,0 +1,42 @@
+import re
+from pathlib import Path
+
+from setuptools import find_packages, setup
+
+HERE = Path(__file__).parent
+
+setup(
+    name="cs285",
+    version=re.findall(r'__version__ = "(.+)"', (HERE / "cs285/__init__.py").read_text("utf-8"))[0],
+    description="Readable, fast deep RL on a CPU, in the layout of Berkeley's CS285 homework",
+    packages=find_packages(include=["cs285", "cs285.*"]),
+    package_data={"cs285": ["py.typed"]},
+    python_requires=">=3.11,<3.14",
+    install_requires=[
+        "ale-py>=0.12",
+        "cloudpickle>=3",
+        "filelock>=3.15",
+        "gymnasium[atari,box2d]>=1.4,<2",
+        "keras>=3.16,<4",
+        "loky>=3.5",
+        "numpy>=2",
+        "opencv-python-headless>=4.10",
+        "pillow>=10",
+        "psutil>=6",
+        "pydantic>=2.10,<3",
+        "setuptools",  # TensorFlow Probability imports distutils, which Python 3.12 dropped
+        "tensorboard>=2.22",
+        "tensorflow>=2.22,<2.23",
+        "tensorflow-probability[tf]>=0.25,<0.26",
+        "threadpoolctl>=3.5",
+        "tqdm>=4.66",
+        "tyro>=1.0,<2",
+        "zstandard>=0.23",
+    ],
+    extras_require={
+        "mujoco": ["gymnasium[mujoco]"],
+        "test": ["hypothesis", "pytest>=9", "pytest-xdist"],
+        "lint": ["mypy>=2.5,<2.6", "ruff>=0.17,<0.18"],
+    },
+    entry_points={"console_scripts": ["cs285 = cs285.cli:main"]},
+)
