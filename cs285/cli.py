@@ -31,14 +31,7 @@ def run(command: str, args: Sequence[str], prog: str, data_dir: Path) -> None:
         params = parse_flags(CONFIGS[command], args, prog)
         from cs285.infrastructure.rl_trainer import RL_Trainer
 
-        # Importing TensorFlow makes a million lasting objects, which the collector would scan over and over.
-        gc.disable()
-        try:
-            trainer = RL_Trainer(params, data_dir=data_dir, command=prog)
-        finally:
-            gc.freeze()
-            gc.enable()
-        trainer.run_training_loop()
+        RL_Trainer(params, data_dir=data_dir, command=prog).run_training_loop()
     elif command in TOOLS:
         tyro.cli(pkgutil.resolve_name(TOOLS[command][0]), args=args, prog=prog, use_underscores=True)
     elif command in ("-h", "--help"):
@@ -49,6 +42,8 @@ def run(command: str, args: Sequence[str], prog: str, data_dir: Path) -> None:
 
 def main(command: str | None = None, data_dir: Path = Path("data")) -> None:
     """Run the command line. An entry script names its `command`; `cs285` takes it from the user."""
+    # By default Python would scan TensorFlow's million objects for garbage over and over while importing it.
+    gc.set_threshold(200_000)
     args = sys.argv[1:]
     if command is None:
         command = args.pop(0) if args else "--help"

@@ -1,0 +1,65 @@
+"""Running the product as its users do, and reading what it leaves."""
+
+import csv
+import os
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import numpy as np
+from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
+
+CHECKOUT = Path(__file__).parents[1]
+ENVIRONMENT = os.environ | {"PYTHONPATH": os.pathsep.join([str(CHECKOUT), str(CHECKOUT / "tests")])}
+
+# The smallest settings at which each algorithm still does everything.
+TINY = {
+    "pg": dict(n_iter=3, batch_size=100),
+    "ac": dict(n_iter=3, batch_size=100, num_target_updates=2, scalar_log_freq=1),
+    "dqn": dict(num_timesteps=384, learning_starts=64, update_burst=16, scalar_log_freq=128),
+    "ppo": dict(num_timesteps=384, num_envs=2, n_steps=64, n_epochs=2, scalar_log_freq=128),
+    "trpo": dict(num_timesteps=384, num_envs=2, n_steps=64, n_epochs=2, scalar_log_freq=128),
+}
+
+
+def start(*args, script=None, **options):
+    program = [str(CHECKOUT / "scripts" / script)] if script else ["-m", "cs285"]
+    pipes = dict(stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True, env=ENVIRONMENT)
+    return subprocess.Popen([sys.executable, *program, *map(str, args)], **pipes | options)
+
+
+def finish(process):
+    try:
+        process.out, process.err = process.communicate(timeout=240)
+    finally:
+        process.kill()
+    return process
+
+
+def run(*args, **options):
+    return finish(start(*args, **options))
+
+
+def wait_for(condition):
+    deadline = time.monotonic() + 120
+    while not condition():
+        assert time.monotonic() < deadline, "gave up waiting"
+        time.sleep(0.01)
+
+
+def progress(folder, drop=("TimeSinceStart",)):
+    with open(Path(folder) / "progress.csv", newline="") as file:
+        rows = list(csv.DictReader(file))
+    return [{tag: float(value) for tag, value in row.items() if value and tag not in drop} for row in rows]
+
+
+def events(folder):
+    return EventAccumulator(str(folder), size_guidance={"scalars": 0, "images": 0}).Reload()
+
+
+def weights(agent):
+    variables = list(agent.actor.network.weights) + list(getattr(agent.actor, "head", agent.actor.network).weights)
+    if hasattr(agent.critic, "network"):
+        variables += agent.critic.network.weights
+    return np.concatenate([np.ravel(variable) for variable in variables])

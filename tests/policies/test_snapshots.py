@@ -1,0 +1,94 @@
+"""The NumPy policies that act must be the Keras and TFP policies that learn."""
+
+import numpy as np
+import pytest
+from gymnasium.spaces import Box, Discrete, MultiBinary, MultiDiscrete
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from numpy.testing import assert_allclose, assert_array_equal
+
+from cs285.agents.ppo_agent import PPOAgent
+from cs285.configs import PPOConfig
+from cs285.infrastructure.backend import keras
+from cs285.infrastructure.spaces import Spaces
+from cs285.infrastructure.tf_utils import Standardize, build_mlp
+from cs285.policies.freezing import Freezer
+from cs285.policies.snapshots import NumpyMLP
+
+BOUNDED = Box(np.float32([-1, 2]), np.float32([1, 8]))
+HEADS = {
+    "categorical": (Discrete(3), {}),
+    "shared": (Discrete(3), dict(share_network=True)),
+    "multi_discrete": (MultiDiscrete([2, 4, 3]), {}),
+    "multi_binary": (MultiBinary(3), {}),
+    "gaussian": (BOUNDED, {}),
+    "scaled": (BOUNDED, dict(scale_actions=True)),
+    "state_dependent": (BOUNDED, dict(gaussian_head="state_dependent")),
+    "sde": (BOUNDED, dict(use_sde=True, scale_actions=True)),
+}
+
+
+def scramble(variables, rng, size=0.5):
+    for variable in variables:
+        variable.assign(rng.normal(0, size, variable.shape))
+
+
+def make_policy(action_space, **options):
+    params = PPOConfig(preset="default", size=8, **options)
+    return PPOAgent(Spaces(Box(-5, 5, (3,)), action_space), params).actor
+
+
+@settings(max_examples=15)
+@given(st.integers(0, 3), st.integers(1, 9), st.sampled_from(["tanh", "relu"]), st.booleans(), st.integers(0, 99))
+def test_numpy_mlp_matches_keras(n_layers, size, activation, standardized, seed):
+    rng, network = np.random.default_rng(seed), build_mlp(3, 2, n_layers, size, activation)
+    if standardized:
+        network = Standardize(3).before(lambda *_: network)((3,), 2)
+    scramble(network.weights, rng)
+    frozen, ob_no = Freezer(network)(), rng.normal(0, 3, (5, 3)).astype(np.float32)
+    assert isinstance(frozen, NumpyMLP)
+    assert_allclose(frozen(ob_no), network(ob_no), atol=1e-4)
+
+
+@pytest.mark.parametrize("layer", [keras.layers.Dense(4, "tanh"), keras.layers.Dense(4, "gelu"), keras.layers.LayerNormalization()])
+def test_a_frozen_network_stays_as_it_was(layer):
+    rng, network = np.random.default_rng(0), keras.Sequential([keras.Input((3,)), layer, keras.layers.Dense(2)])
+    ob_no, freeze = rng.normal(size=(5, 3)).astype(np.float32), Freezer(network)
+    frozen, before = freeze(), network(ob_no).numpy()
+    scramble(network.weights, rng)
+    assert_allclose(frozen(ob_no), before, atol=1e-5)
+    assert_allclose(freeze()(ob_no), network(ob_no), atol=1e-5)
+
+
+@pytest.mark.parametrize("head", HEADS)
+def test_samples_follow_the_tfp_distribution(head):
+    space, options = HEADS[head]
+    policy, rng = make_policy(space, **options), np.random.default_rng(0)
+    for _ in range(3):
+        scramble(policy.trainable_variables, rng)
+        ob_no = np.tile(rng.normal(size=3).astype(np.float32), (20_000, 1))
+        ac_na, tfp_policy = policy.seeded(rng).get_action(ob_no), policy.distribution(ob_no)
+        if isinstance(space, Box):
+            z_na = (ac_na - tfp_policy.mean().numpy()) / tfp_policy.stddev().numpy()
+            assert_allclose(z_na.mean(axis=0), 0, atol=0.03)
+            assert_allclose(np.cov(z_na.T), np.eye(2), atol=0.04)
+        else:
+            _, first, counts = np.unique(ac_na, axis=0, return_index=True, return_counts=True)
+            assert_allclose(counts / len(ac_na), tfp_policy.prob(ac_na).numpy()[first], atol=0.015)
+        likeliest = policy.spaces.to_env_actions(tfp_policy.mode().numpy()[:1])
+        assert_allclose(policy.get_action(ob_no[0], deterministic=True), likeliest, atol=1e-5)
+        assert all(map(space.contains, policy.get_action(ob_no[:50])))
+
+
+@pytest.mark.parametrize(("every", "redraws"), [(3, [3, 6]), (1, [1, 2, 3, 4, 5, 6]), (-1, [])])
+def test_sde_noise_is_held_between_redraws(every, redraws):
+    policy = make_policy(BOUNDED, use_sde=True, sde_sample_freq=every, log_std_init=1.0)
+    actor = policy.seeded(np.random.default_rng(0))
+    actions = np.array([actor.get_action(np.ones((1, 3), np.float32))[0] for _ in range(7)])
+    assert_array_equal(1 + np.flatnonzero(np.abs(np.diff(actions, axis=0)).max(axis=1) > 0.02), redraws)
+
+
+def test_state_dependent_head_by_hand():
+    head = make_policy(Box(-2, 2, (1,)), gaussian_head="state_dependent").head
+    parameters = head.parameters(np.float32([[100, 0], [0, -100]]))
+    assert_allclose(parameters, [[2, np.log(2) + 0.001], [0, 0.001]], atol=1e-6)
