@@ -59,7 +59,9 @@ def events(folder):
 
 
 def weights(agent):
-    variables = list(agent.actor.network.weights) + list(getattr(agent.actor, "head", agent.actor.network).weights)
+    variables = list(agent.actor.network.weights) + list(
+        getattr(agent.actor, "head", agent.actor.network).weights
+    )
     if hasattr(agent.critic, "network"):
         variables += agent.critic.network.weights
     return np.concatenate([np.ravel(variable) for variable in variables])

@@ -80,7 +80,10 @@ def test_scripts_train_quietly_and_in_one_seeds_way(train, tmp_path, script, alg
 @pytest.mark.parametrize("command", [*CONFIGS, *cli.TOOLS])
 def test_help_needs_no_tensorflow(command):
     result = subprocess.run(
-        [sys.executable, "-X", "importtime", "-m", "cs285", command, "--help"], capture_output=True, text=True, env=ENVIRONMENT
+        [sys.executable, "-X", "importtime", "-m", "cs285", command, "--help"],
+        capture_output=True,
+        text=True,
+        env=ENVIRONMENT,
     )
     assert result.returncode == 0 and "tensorflow" not in result.stderr
     assert command not in CONFIGS or "Seeds the weights" in result.stdout
@@ -90,7 +93,9 @@ def test_a_terminal_gets_a_progress_bar(tmp_path):
     screen, terminal = pty.openpty()
     termios.tcsetwinsize(terminal, (24, 100))
     assert run("ac", "-n", 12, "--logdir", tmp_path, stderr=terminal).returncode == 0
-    assert re.search(r"%\|.*return \d+\.\d, [\d,]+ steps/s, .* left", os.read(screen, 10_000).decode(errors="ignore"))
+    assert re.search(
+        r"%\|.*return \d+\.\d, [\d,]+ steps/s, .* left", os.read(screen, 10_000).decode(errors="ignore")
+    )
 
 
 def test_own_env_from_the_current_folder_and_eval(tmp_path):
@@ -182,7 +187,9 @@ def test_the_courses_atari_settings_say_how_long_they_take(trainer):
 
 
 def test_a_failed_run_exits_1_without_a_traceback(tmp_path):
-    result = run("pg", "--env_name", "toy_envs:Faulty-v0", "--env_kwargs", '{"fault": "nan_ob"}', cwd=tmp_path)
+    result = run(
+        "pg", "--env_name", "toy_envs:Faulty-v0", "--env_kwargs", '{"fault": "nan_ob"}', cwd=tmp_path
+    )
     assert result.returncode == 1 and "NaN" in result.err and "Traceback" not in result.err
 
 
@@ -218,7 +225,9 @@ def test_kill_9_then_resume(train, tmp_path, algorithm):
         workers = psutil.Process(process.pid).children()
         process.kill()
         assert finish(process).returncode == -signal.SIGKILL  # its pipes close only once no worker holds them
-        assert not any(worker.is_running() and worker.status() != "zombie" for worker in psutil.wait_procs(workers, 5)[1])
+        assert not any(
+            worker.is_running() and worker.status() != "zombie" for worker in psutil.wait_procs(workers, 5)[1]
+        )
         starts = len(list(folder.glob("events*")))
         process = start(algorithm, "--resume", folder)
         wait_for(lambda: len(list(folder.glob("events*"))) > starts)  # noqa: B023

@@ -71,6 +71,18 @@ class Match(Toy):
         return float(self.pay(action, self.bit)), True
 
 
+class LateMatch(Match):
+    """As Match, but the reward comes a step later, from the observation 0."""
+
+    def observe(self):
+        return super().observe() * (self.t == 0)
+
+    def act(self, action):
+        if self.t == 1:
+            self.owed, _ = super().act(action)
+        return (0.0, False) if self.t == 1 else (self.owed, True)
+
+
 def picture(bit, shape=(12, 12, 3)):
     image = np.zeros(shape, np.uint8)
     image[..., 6 * bit : 6 * bit + 6, :] = 255
@@ -156,5 +168,5 @@ class FakeAtari(gym.Env):
         return None, 7.0 * (self.frame % 60 == 50), self.lives() == 0, False, {}
 
 
-for env_class in (Counter, ReusedArray, ShortOrLong, Match, Faulty, FakeAtari):
+for env_class in (Counter, ReusedArray, ShortOrLong, Match, LateMatch, Faulty, FakeAtari):
     gym.register(f"{env_class.__name__}-v0", entry_point=f"toy_envs:{env_class.__name__}")

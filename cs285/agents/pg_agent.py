@@ -53,20 +53,25 @@ class PGAgent(BaseAgent[PGConfig]):
         return np.concatenate([estimate(np.asarray(re_t), self.agent_params.discount) for re_t in rews_list])
 
     def estimate_advantage(self, obs: Any, q_values: Any) -> np.ndarray:
+        """Q less the baseline, if there is one; then standardised, unless that is turned off. [N]."""
         q_n = np.asarray(q_values, np.float64)
-        return self._standardized(q_n - self._values(obs, q_n) if self.agent_params.nn_baseline else q_n)
+        # task: baseline
+        adv_n = q_n
+        if self.agent_params.nn_baseline:
+            adv_n = q_n - baseline_values(self.actor.run_baseline_prediction(obs), q_n)
+        return self._standardized(adv_n)
+        # end task
 
     def estimate_gae(
         self, obs: Any, q_n: np.ndarray, rews_list: Sequence[Any], next_obs: Any, terminals: Any
     ) -> np.ndarray:
         discount, gae_lambda = self.agent_params.discount, self.agent_params.gae_lambda or 0.0
-        v_n, next_v_n = self._values(obs, q_n), self._values(next_obs, q_n)
+        v_n, next_v_n = (
+            baseline_values(self.actor.run_baseline_prediction(ob), q_n) for ob in (obs, next_obs)
+        )
         delta_n = td_errors(np.concatenate(rews_list), v_n, next_v_n, np.asarray(terminals), discount)
         last_n = np.concatenate([np.arange(len(re_t)) == len(re_t) - 1 for re_t in rews_list])
         return self._standardized(generalized_advantages(delta_n, last_n, discount, gae_lambda))
-
-    def _values(self, obs: Any, q_n: np.ndarray) -> np.ndarray:
-        return baseline_values(self.actor.run_baseline_prediction(obs), q_n)
 
     def _standardized(self, adv_n: np.ndarray) -> np.ndarray:
         return adv_n if self.agent_params.dont_standardize_advantages else standardize(adv_n)

@@ -1,11 +1,15 @@
 """Proximal policy optimisation: many gradient steps on each rollout, kept near the policy that acted."""
 
+import functools
+
+import numpy as np
+
 from cs285.agents.base_agent import Logs
+from cs285.agents.learner import Learner
 from cs285.agents.rollout_agent import Batch, RolloutAgent
 from cs285.configs import PPOConfig
 from cs285.infrastructure.backend import tf
-from cs285.infrastructure.compiling import Compiled
-from cs285.infrastructure.optimizers import apply_gradients
+from cs285.infrastructure.compiling import at_once
 from cs285.infrastructure.rollout_buffer import ScreenedBuffer
 from cs285.infrastructure.tf_utils import NetworkBuilder
 from cs285.objectives.policy_losses import adapted_beta, clipped_loss, kl_penalty_loss
@@ -23,63 +27,66 @@ class PPOAgent(RolloutAgent[PPOConfig]):
                 params.replay_buffer_size, params.replace_probability, self.rng
             )
         self.beta = params.initial_beta if params.objective == "penalty" else 0.0
-        # Each network has its own optimiser, rate and gradient clip.
-        self._learners = [(self.actor.optimizer, self.actor.trainable_variables, params.learning_rate)]
-        if not params.share_network:
-            rate = params.critic_learning_rate or params.learning_rate
-            self._learners.append((self.critic.optimizer, self.critic.network.trainable_variables, rate))
-        self._compiled_epochs = Compiled(self._run_epochs, self._xla_rows)
+        stop = self.has_moved_too_far if params.target_kl else None
+        self._actor_learner = Learner(
+            self.actor, self.actor_losses, params.max_grad_norm, self._xla_rows, stop
+        )
 
     def update(self, batch: Batch) -> Logs:
-        params, sizes = self.agent_params, self.step_sizes
+        params = self.agent_params
+        # 1. Several epochs of minibatch steps on the same rollout.
         minibatches = self.minibatches(len(batch.adv_n))
-        sums, steps = self._compiled_epochs(
-            batch, minibatches, sizes.rate_factor, sizes.clip_range, self.beta
-        )
-        actor_loss, critic_loss = (sums / max(steps, 1)).tolist()
+        (actor_loss, critic_loss), steps = self._run_epochs(batch, minibatches)
+        # 2. See how far the policy moved.
         logs = self.measure(batch) | {
-            "Actor_Loss": actor_loss,
-            "Critic_Loss": critic_loss,
+            "Actor_Loss": float(actor_loss),
+            "Critic_Loss": float(critic_loss / params.value_coef),
             "Beta": self.beta,
-            "Epochs_Run": float(params.n_epochs * steps / len(minibatches)),
-            "Learning_Rate": params.learning_rate * sizes.rate_factor,
+            "Epochs_Run": params.n_epochs * steps / len(minibatches),
         }
+        # 3. With the penalty, weigh it more next time if that was too far, and less if too little.
         if params.objective == "penalty":
             self.beta = adapted_beta(self.beta, logs["KL"], params.penalty_target_kl)
         return logs
 
-    def _run_epochs(
-        self, batch: Batch, minibatches: Tensor, rate_factor: Tensor, clip_range: Tensor, beta: Tensor
-    ) -> tuple[Tensor, Tensor]:
-        """Every epoch, as one compiled call. Returns the summed losses and the number of steps taken."""
-        for optimizer, _, rate in self._learners:
-            optimizer.learning_rate.assign(rate * rate_factor)
-        sums, steps, target_kl = tf.zeros(2), 0, self.agent_params.target_kl
-        for rows in minibatches:
-            minibatch = batch.rows(rows)
-            if target_kl is not None:
-                _, kl_n, _ = self.compare_to_old(minibatch)
-                if tf.reduce_mean(kl_n) > target_kl:
-                    break
-            sums += self._gradient_step(minibatch, clip_range, beta)
-            steps += 1
-        return sums, steps
+    def actor_losses(self, batch: Batch, clip_range: Tensor, beta: Tensor) -> tuple[Tensor, Tensor]:
+        """The policy's loss, and the critic's if its value is this network's last output."""
+        params, outputs = self.agent_params, self.actor.network(batch.ob_no)
+        ratio_n, kl_n, entropy_n = self.compare_to_old(batch, outputs)
+        if params.objective == "clip":
+            loss = clipped_loss(ratio_n, batch.adv_n, clip_range)
+        else:
+            loss = kl_penalty_loss(ratio_n, batch.adv_n, kl_n, beta)
+        if params.entropy_coef:
+            loss -= params.entropy_coef * tf.reduce_mean(entropy_n)
+        return loss, self.value_loss(outputs[:, -1], batch, clip_range) if params.share_network else 0.0
 
-    def _gradient_step(self, batch: Batch, clip_range: Tensor, beta: Tensor) -> Tensor:
-        params = self.agent_params
-        with tf.GradientTape() as tape:
-            outputs = self.actor.network(batch.ob_no)
-            ratio_n, kl_n, entropy_n = self.compare_to_old(batch, outputs)
-            if params.objective == "clip":
-                actor_loss = clipped_loss(ratio_n, batch.adv_n, clip_range)
-            else:
-                actor_loss = kl_penalty_loss(ratio_n, batch.adv_n, kl_n, beta)
-            v_n = outputs[:, -1] if params.share_network else self.critic.values(batch.ob_no)
-            critic_loss = self.value_loss(v_n, batch, clip_range)
-            loss = actor_loss + params.value_coef * critic_loss
-            if params.entropy_coef:
-                loss -= params.entropy_coef * tf.reduce_mean(entropy_n)
-        gradients = tape.gradient(loss, [variables for _, variables, _ in self._learners])
-        for (optimizer, variables, _), own_gradients in zip(self._learners, gradients):  # noqa: B905 (AutoGraph)
-            apply_gradients(optimizer, own_gradients, variables, params.max_grad_norm)
-        return tf.stack([actor_loss, critic_loss])
+    def value_loss(self, v_n: Tensor, batch: Batch, clip_range: Tensor) -> Tensor:
+        return self.agent_params.value_coef * super().value_loss(v_n, batch, clip_range)
+
+    def has_moved_too_far(self, batch: Batch) -> Tensor:
+        _, kl_n, _ = self.compare_to_old(batch)
+        return tf.reduce_mean(kl_n) > self.agent_params.target_kl
+
+    def _run_epochs(self, batch: Batch, minibatches: np.ndarray) -> tuple[np.ndarray, int]:
+        """Returns the two mean losses, and how many steps were taken."""
+        params, sizes, limit = self.agent_params, self.step_sizes, len(minibatches)
+        rate, critic_rate = params.learning_rate, params.critic_learning_rate or params.learning_rate
+        fit_actor = functools.partial(
+            self._actor_learner.fit,
+            batch,
+            minibatches,
+            limit,
+            rate * sizes.rate_factor,
+            sizes.clip_range,
+            self.beta,
+        )
+        if params.share_network:
+            return fit_actor()
+        fit_critic = functools.partial(self.fit_critic, batch, minibatches, critic_rate)
+        if params.target_kl:  # the critic stops where the policy did
+            losses, steps = fit_actor()
+            return losses + fit_critic(steps), steps
+        # Neither network reads the other, so each can have a core.
+        (losses, steps), critic_losses = at_once(fit_actor, lambda: fit_critic(limit))
+        return losses + critic_losses, steps

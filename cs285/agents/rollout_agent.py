@@ -6,6 +6,7 @@ from typing import Any, NamedTuple, TypeVar
 import numpy as np
 
 from cs285.agents.base_agent import BaseAgent, Logs
+from cs285.agents.learner import Learner
 from cs285.agents.rollout_parts import Scaling, StepSizes, build_actor, build_critic
 from cs285.configs.ppo import RolloutConfig
 from cs285.infrastructure.backend import tf
@@ -46,6 +47,7 @@ class RolloutAgent(BaseAgent[Config]):
         self.critic = build_critic(params, self.actor, network, self.scaling)
         self.replay_buffer = RolloutBuffer()
         self._xla_rows = None if self.spaces.pixels else params.steps_per_update
+        self._critic_learner = Learner(self.critic, self.critic_losses, params.max_grad_norm, self._xla_rows)
         self._parameters = Compiled(self.actor.parameters)
         self._log_prob = Compiled(lambda old_np, ac_na: self.actor.head.distribution(old_np).log_prob(ac_na))
         self._compare = Compiled(self.compare_to_old)
@@ -78,7 +80,10 @@ class RolloutAgent(BaseAgent[Config]):
         logs = self.update(batch)
         # 3. Only now rescale observations, so that the update saw them as the acting policy did.
         self.scaling.observe(batch.ob_no)
-        return logs | {"Explained_Variance": explained_variance(batch.old_v_n, batch.target_n)}
+        return logs | {
+            "Explained_Variance": explained_variance(batch.old_v_n, batch.target_n),
+            "Learning_Rate": self.agent_params.learning_rate * self.step_sizes.rate_factor,
+        }
 
     def prepare(self, steps: Steps) -> Batch:
         params = self.agent_params
@@ -110,6 +115,15 @@ class RolloutAgent(BaseAgent[Config]):
         outputs = self.actor.network(batch.ob_no) if outputs is None else outputs
         old, new = head.distribution(batch.old_np), head.distribution(head.parameters(outputs))
         return tf.exp(new.log_prob(batch.ac_na) - batch.old_logp_n), old.kl_divergence(new), new.entropy()
+
+    def fit_critic(self, batch: Batch, minibatches: np.ndarray, rate: float, limit: int) -> np.ndarray:
+        sizes = self.step_sizes
+        return self._critic_learner.fit(
+            batch, minibatches, limit, rate * sizes.rate_factor, sizes.clip_range
+        )[0]
+
+    def critic_losses(self, batch: Batch, clip_range: Tensor) -> tuple[Tensor, Tensor]:
+        return 0.0, self.value_loss(self.critic.values(batch.ob_no), batch, clip_range)
 
     def value_loss(self, v_n: Tensor, batch: Batch, clip_range: Tensor) -> Tensor:
         if self.agent_params.value_loss == "clipped":

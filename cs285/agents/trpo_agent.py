@@ -7,7 +7,6 @@ from cs285.agents.rollout_agent import Batch, RolloutAgent
 from cs285.configs import TRPOConfig
 from cs285.infrastructure.backend import tf
 from cs285.infrastructure.compiling import Compiled
-from cs285.infrastructure.optimizers import minimize
 from cs285.infrastructure.tf_utils import NetworkBuilder
 from cs285.objectives import trust_region
 from cs285.objectives.policy_losses import surrogate_objective
@@ -25,10 +24,9 @@ class TRPOAgent(RolloutAgent[TRPOConfig]):
         self._fisher_times = Compiled(
             lambda b, v_p: trust_region.fisher_vector_product(lambda: self.gain_and_kl(b)[1], variables, v_p)
         )
-        self._compiled_fit = Compiled(self._fit_critic, self._xla_rows)
 
     def update(self, batch: Batch) -> Logs:
-        params, sizes = self.agent_params, self.step_sizes
+        params = self.agent_params
 
         def damped_fisher_times(v_p: np.ndarray) -> np.ndarray:
             return np.asarray(self._fisher_times(batch, v_p) + params.cg_damping * v_p)
@@ -50,14 +48,13 @@ class TRPOAgent(RolloutAgent[TRPOConfig]):
         fraction = trust_region.line_search(is_good, params.line_search_steps)
         self._set_weights(start_p + fraction * step_p)
         # 4. Fit the critic by ordinary minibatch steps.
-        rate = params.learning_rate * sizes.rate_factor
-        critic_loss = self._compiled_fit(batch, self.minibatches(len(batch.adv_n)), rate, sizes.clip_range)
+        minibatches = self.minibatches(len(batch.adv_n))
+        _, critic_loss = self.fit_critic(batch, minibatches, params.learning_rate, len(minibatches))
         return self.measure(batch) | {
             "Actor_Loss": -float(self._gain_and_kl(batch)[0]),
             "Critic_Loss": float(critic_loss),
             "Step_Fraction": fraction,
             "Epochs_Run": params.n_epochs,
-            "Learning_Rate": rate,
         }
 
     def gain_and_kl(self, batch: Batch) -> tuple[Tensor, Tensor]:
@@ -68,17 +65,3 @@ class TRPOAgent(RolloutAgent[TRPOConfig]):
         ends = np.cumsum([np.prod(variable.shape) for variable in self._variables])
         for variable, values in zip(self._variables, np.split(weights_p, ends[:-1]), strict=True):
             variable.assign(values.reshape(variable.shape))
-
-    def _fit_critic(self, batch: Batch, minibatches: Tensor, rate: Tensor, clip_range: Tensor) -> Tensor:
-        self.critic.optimizer.learning_rate.assign(rate)
-        total = tf.constant(0.0)
-        for rows in minibatches:
-            total += self._critic_step(batch.rows(rows), clip_range)
-        return total / tf.cast(tf.shape(minibatches)[0], tf.float32)
-
-    def _critic_step(self, batch: Batch, clip_range: Tensor) -> Tensor:
-        def loss() -> Tensor:
-            return self.value_loss(self.critic.values(batch.ob_no), batch, clip_range)
-
-        variables = self.critic.network.trainable_variables
-        return minimize(self.critic.optimizer, loss, variables, self.agent_params.max_grad_norm)

@@ -33,7 +33,11 @@ class BootstrappedContinuousCritic(ValueCritic):
         return float(self._compiled_update(*inputs, np.float32(re_n), np.float32(terminal_n)))
 
     def _update(self, ob_no: Tensor, next_ob_no: Tensor, re_n: Tensor, terminal_n: Tensor) -> Tensor:
-        """Compiled as a whole: loops over `tf.range` run inside TensorFlow."""
+        """`num_target_updates` rounds: new `targets`, then a `gradient_step` towards them, taken
+        `num_grad_steps_per_target_update` times. Returns the last step's loss.
+
+        This is compiled as a whole, and loops over `tf.range` run inside TensorFlow.
+        """
         hparams, loss = self.hparams, tf.constant(0.0)
         # task: critic_schedule
         for _ in tf.range(hparams.num_target_updates):

@@ -41,7 +41,7 @@ class DQNCritic(BaseCritic):
         network, outputs = network or network_builder(hparams, **centered), self.num_actions + hparams.dueling
         self.q_network = build_checked(network, spaces.input_shape, outputs)
         self.target_network = build_checked(network, spaces.input_shape, outputs)
-        self.target_network.set_weights(self.q_network.get_weights())
+        self.update_target_network()
         self.optimizer_spec = spec = optimizer_spec(hparams)
         self.optimizer = spec.constructor(hparams.learning_rate, **spec.kwargs)
         self.optimizer.build(self.q_network.trainable_variables)
@@ -159,7 +159,8 @@ class DQNCritic(BaseCritic):
 
         def loss() -> tuple[Tensor, Tensor, Tensor]:
             q_n = value_of_actions(self.q_values(self.q_network, ob_no), ac_n)
-            return tf.reduce_mean(weight_n * huber_errors(q_n, target_n)), q_n, target_n
+            error_n = huber_errors(q_n, target_n, self.hparams.huber_delta)
+            return tf.reduce_mean(weight_n * error_n), q_n, target_n
 
         variables = self.q_network.trainable_variables
         return minimize_and_clip(self.optimizer, loss, variables, self.hparams.grad_norm_clipping)

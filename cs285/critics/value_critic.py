@@ -40,6 +40,10 @@ class ValueCritic(StateCritic):
         self._compiled_step = Compiled(self.gradient_step)
         super().__init__(spaces, self.network)
 
+    @property
+    def trainable_variables(self) -> list[Tensor]:
+        return list(self.network.trainable_variables)
+
     def fit(self, ob_no: np.ndarray, target_n: np.ndarray) -> float:
         return float(self._compiled_step(ob_no, target_n))
 
@@ -49,4 +53,4 @@ class ValueCritic(StateCritic):
         def loss() -> Tensor:
             return tf.reduce_mean(squared_errors(self.values(ob_no), target_n))
 
-        return minimize(self.optimizer, loss, self.network.trainable_variables)
+        return minimize(self.optimizer, loss, self.trainable_variables)

@@ -1,11 +1,17 @@
 """Running a function as one call into TensorFlow. The call costs more than a small network's arithmetic."""
 
+import threading
 from collections.abc import Callable
-from typing import Any
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any, TypeVar
 
 import numpy as np
 
 from cs285.infrastructure.backend import tf
+
+A = TypeVar("A")
+B = TypeVar("B")
+_tracing = threading.RLock()  # Keras and AutoGraph do not promise to trace in two threads at once
 
 
 class Compiled:
@@ -46,7 +52,17 @@ class Compiled:
         def flat_function(*flat: Any) -> Any:
             return function(*tf.nest.pack_sequence_as(structure, flat))
 
-        return tf.function(flat_function, jit_compile=xla).get_concrete_function(*specs)
+        with _tracing:
+            return tf.function(flat_function, jit_compile=xla).get_concrete_function(*specs)
+
+
+def at_once(first: Callable[[], A], second: Callable[[], B]) -> tuple[A, B]:
+    """Make two independent calls side by side; eagerly, one after the other, for the debugger's sake."""
+    if tf.config.functions_run_eagerly():
+        return first(), second()
+    with ThreadPoolExecutor(1) as thread:
+        later = thread.submit(second)
+        return first(), later.result()
 
 
 def _to_tensor(value: Any) -> Any:

@@ -137,6 +137,7 @@ def _make_registered(spec: EnvSpec, kwargs: dict[str, Any]) -> Env:
         _load_atari()
     try:
         # The recipe adds the time limit, and AgentEnv makes the checks.
+        spec = dataclasses.replace(spec, order_enforce=False)
         return gym.make(spec, max_episode_steps=-1, disable_env_checker=True, **kwargs)
     except (gym.error.Error, ImportError, TypeError, ValueError, AssertionError) as error:
         reason = str(error).split(" was raised from the environment creator")[0]

@@ -146,7 +146,9 @@ class RL_Trainer:
                 self._keep_if_best(average)
 
     def _keep_if_best(self, average_return: float) -> None:
-        if self._best_return is None or average_return >= self._best_return:
+        best = -math.inf if self._best_return is None else self._best_return
+        # Of equals the later is likely the sounder, but one copy between saves is enough.
+        if average_return > best or (average_return == best and self._best is None):
             self._best_return = average_return
             self._best = self._state(skip=REPLAY)
 

@@ -48,6 +48,7 @@ def sample_trajectory(
 
     The path keeps actions as they were sampled: the policy's log-probability is of those, not of
     the clipped ones that the env gets. With `render`, it keeps a picture from before each step.
+    The last step is `terminal` if the env ended the episode, and `truncated` if any limit cut it off.
     """
     env = AgentEnv.of(env)
     if hasattr(policy, "seeded"):

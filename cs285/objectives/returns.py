@@ -48,9 +48,7 @@ def standardize(x_n: np.ndarray) -> np.ndarray:
     """Shift and scale to mean 0 and standard deviation 1. Equal values all become 0. [N] -> [N]."""
     check_shapes(1, x_n=x_n)
     x_n = x_n.astype(np.float64)  # in float32, the rounding error of the mean would be blown up
-    # task: standardize
     return (x_n - x_n.mean()) / (x_n.std() + 1e-8)
-    # end task
 
 
 def td_targets(re_n: Tensor, next_v_n: Tensor, terminal_n: Tensor, discount: Tensor) -> Tensor:

@@ -12,7 +12,11 @@ def test_periods_keep_their_units(train, burst, envs):
     periods = dict(learning_starts=0, learning_freq=4, target_update_freq=7, num_timesteps=280)
     trainer = train("dqn", update_burst=burst, num_envs=envs, **periods)
     critic = trainer.agent.critic
-    assert (trainer.collector.env_steps, int(critic.optimizer.iterations), critic.num_target_updates) == (280, 70, 10)
+    assert (trainer.collector.env_steps, int(critic.optimizer.iterations), critic.num_target_updates) == (
+        280,
+        70,
+        10,
+    )
     assert_array_equal(critic.target_network.get_weights()[0], critic.q_network.get_weights()[0])
 
 
@@ -40,7 +44,9 @@ def test_logs(train):
 
 
 def test_resuming_carries_everything_on(train, trainer):
-    first = train("dqn", prioritized_replay=True, target_update_freq=100, epsilon_steps=1000, final_lr_factor=0.5)
+    first = train(
+        "dqn", prioritized_replay=True, target_update_freq=100, epsilon_steps=1000, final_lr_factor=0.5
+    )
     second = trainer("dqn", resume=first.logdir, num_timesteps=768)
     before, after = first.agent, second.agent
     pairs = [(before.critic.optimizer.variables, after.critic.optimizer.variables)]
@@ -54,15 +60,21 @@ def test_resuming_carries_everything_on(train, trainer):
     assert [row["step"] for row in rows] == list(range(128, 769, 128))
     assert_allclose([row["Epsilon"] for row in rows], 1 - 0.98 * np.arange(128, 769, 128) / 1000)
     assert after.critic.num_updates == 768 - 64
-    assert float(after.critic.optimizer.learning_rate) == pytest.approx(5e-4)  # the schedule did not turn back
+    assert float(after.critic.optimizer.learning_rate) == pytest.approx(
+        5e-4
+    )  # the schedule did not turn back
 
 
 def test_course_settings_for_the_lander():
     kwargs = dqn_utils.get_env_kwargs("LunarLander-v2")
-    expected = dict(num_timesteps=500_000, replay_buffer_size=50_000, gamma=1.0, learning_starts=1000, lander=True)
+    expected = dict(
+        num_timesteps=500_000, replay_buffer_size=50_000, gamma=1.0, learning_starts=1000, lander=True
+    )
     expected |= dict(learning_freq=1, target_update_freq=3000, frame_history_len=1, grad_norm_clipping=10)
     assert {name: kwargs[name] for name in expected} == expected
-    assert_allclose([kwargs["exploration_schedule"].value(t) for t in (0, 25_000, 50_000, 1e6)], [1, 0.51, 0.02, 0.02])
+    assert_allclose(
+        [kwargs["exploration_schedule"].value(t) for t in (0, 25_000, 50_000, 1e6)], [1, 0.51, 0.02, 0.02]
+    )
     assert dqn_utils.lander_exploration_schedule(1000).value(50) == pytest.approx(0.51)
     assert dqn_utils.lander_optimizer().lr_schedule.value(1e5) == 1e-3
     assert kwargs["q_func"](8, 4).count_params() == 8 * 64 + 64 + 64 * 64 + 64 + 64 * 4 + 4
@@ -78,7 +90,9 @@ def test_course_settings_for_atari():
     assert_allclose([epsilon(t) for t in (0, 5e5, 1e6, 2.4e7, 2.5e7)], [1, 0.55, 0.1, 0.1, 0.01])
     spec = dqn_utils.atari_optimizer(200_000_000)
     assert spec.kwargs == {"epsilon": 1e-4}
-    assert_allclose([spec.lr_schedule.value(t) for t in (0, 5e6, 1.5e7, 2.5e7, 1e9)], [1e-4, 1e-4, 7.5e-5, 5e-5, 5e-5])
+    assert_allclose(
+        [spec.lr_schedule.value(t) for t in (0, 5e6, 1.5e7, 2.5e7, 1e9)], [1e-4, 1e-4, 7.5e-5, 5e-5, 5e-5]
+    )
     assert kwargs["q_func"]((84, 84, 4), 6).count_params() == 1_687_206
     short = dqn_utils.atari_exploration_schedule(8000)
     assert_allclose([short.value(t) for t in (0, 500, 1000)], [1, 0.55, 0.01])

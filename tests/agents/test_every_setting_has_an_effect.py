@@ -21,9 +21,17 @@ GROUPS = [
     ("ac", {}, dict(num_critic_updates_per_agent_update=2, num_actor_updates_per_agent_update=2)),
     ("ac", {}, dict(dont_standardize_advantages=True, discount=0.5)),
     ("dqn", {}, dict(double_q=True, dueling=True, n_step=3, prioritized_replay=True, num_envs=2)),
-    ("dqn", {}, dict(batch_size=8, replay_buffer_size=50, learning_starts=99, learning_freq=2, update_burst=1)),
+    (
+        "dqn",
+        {},
+        dict(batch_size=8, replay_buffer_size=50, learning_starts=99, learning_freq=2, update_burst=1),
+    ),
     ("dqn", {}, dict(target_update_freq=9, grad_norm_clipping=0.01, adam_epsilon=0.1, preset="tuned")),
-    ("dqn", {}, dict(epsilon_final=0.5, epsilon_steps=300, epsilon_late=0.5, schedule_timesteps=9000)),
+    (
+        "dqn",
+        {},
+        dict(huber_delta=9, epsilon_final=0.5, epsilon_steps=300, epsilon_late=0.5, schedule_timesteps=9000),
+    ),
     ("dqn", {}, dict(num_critic_updates_per_agent_update=2, num_agent_train_steps_per_iter=2, discount=0.5)),
     ("dqn", dict(final_lr_factor=0.1), dict(final_lr_factor=0.5, lr_decay_start=0.5, lr_decay_end=0.5)),
     ("dqn", dict(prioritized_replay=True), dict(priority_alpha=1.0, priority_beta=0.0)),
@@ -33,21 +41,31 @@ GROUPS = [
     ("ppo", ROLLOUT, dict(value_loss="clipped", dont_standardize_advantages=True, max_grad_norm=None)),
     ("ppo", ROLLOUT, dict(critic_learning_rate=0.1, critic_n_layers=1, critic_size=9, share_network=True)),
     ("ppo", ROLLOUT, dict(final_lr_factor=0.0, final_clip_factor=0.0, adam_epsilon=0.1, discount=0.5)),
-    ("ppo", ROLLOUT, dict(gaussian_head="state_dependent", use_sde=True, log_std_init=-1, scale_actions=True)),
+    (
+        "ppo",
+        ROLLOUT,
+        dict(gaussian_head="state_dependent", use_sde=True, log_std_init=-1, scale_actions=True),
+    ),
     ("ppo", ROLLOUT, dict(reward_shift=8, standardize_rewards=True, normalize_rewards=True)),
     ("ppo", ROLLOUT, dict(normalize_observations=True, replay_buffer_size=128, activation="relu")),
     ("ppo", ROLLOUT, dict(n_steps=128, num_envs=4, batch_size=32, n_epochs=3)),
     ("ppo", ROLLOUT | dict(objective="penalty"), dict(initial_beta=5, penalty_target_kl=100)),
     ("ppo", ROLLOUT | dict(use_sde=True), dict(sde_sample_freq=4)),
     ("ppo", ROLLOUT | dict(replay_buffer_size=128), dict(replace_probability=0.3)),
-    ("ppo", ROLLOUT | dict(lr_drop_at_return=-1e3, return_window=2), dict(lr_drop_factor=0.5, lr_drop_at_return=0, return_window=99)),
+    (
+        "ppo",
+        ROLLOUT | dict(lr_drop_at_return=-1e3, return_window=2),
+        dict(lr_drop_factor=0.5, lr_drop_at_return=0, return_window=99),
+    ),
     ("trpo", ROLLOUT, dict(max_kl=0.001, cg_steps=1, cg_damping=9, learning_rate=0.1)),
     ("trpo", ROLLOUT | dict(max_kl=50), dict(line_search_steps=1)),
 ]
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize(("algorithm", "base", "changes"), GROUPS, ids=[f"{g[0]}-{'-'.join(g[2])}" for g in GROUPS])
+@pytest.mark.parametrize(
+    ("algorithm", "base", "changes"), GROUPS, ids=[f"{g[0]}-{'-'.join(g[2])}" for g in GROUPS]
+)
 def test_changes_the_weights(train, algorithm, base, changes):
     plain = weights(train(algorithm, **base).agent)
     assert np.array_equal(weights(train(algorithm, **base).agent), plain)  # so a difference means something

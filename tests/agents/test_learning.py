@@ -17,7 +17,11 @@ QUICK = {
 }
 CASES = [
     *[(algorithm, "box", "offset") for algorithm in QUICK],
-    *[(algorithm, "box", action) for algorithm in ("pg", "ac", "ppo", "trpo") for action in ("multi", "binary")],
+    *[
+        (algorithm, "box", action)
+        for algorithm in ("pg", "ac", "ppo", "trpo")
+        for action in ("multi", "binary")
+    ],
     *[("pg", observation, "discrete") for observation in ("matrix", "discrete", "multi", "tuple", "dict")],
     ("pg", "box", "box"),
     ("ac", "box", "matrix"),

@@ -15,7 +15,9 @@ def table(shape, outputs):
 
 
 def q_critic(online, target, **settings):
-    critic = DQNCritic(DQNConfig(discount=0.5, **settings), spaces=Spaces.from_sizes(2, 2, True), network=table)
+    critic = DQNCritic(
+        DQNConfig(discount=0.5, **settings), spaces=Spaces.from_sizes(2, 2, True), network=table
+    )
     critic.q_network.set_weights([np.array(online)])
     critic.target_network.set_weights([np.array(target)])
     return critic

@@ -48,7 +48,9 @@ def test_whole_rollouts():
     assert_array_equal(terminals, [1, 0, 1, 0, 0, 1])
 
 
-@pytest.mark.parametrize(("new_reward", "p", "chance"), [(-1, 0, 0), (-1, 1 / 3, 1 / 3), (-1, 1, 1), (1, 0, 1)])
+@pytest.mark.parametrize(
+    ("new_reward", "p", "chance"), [(-1, 0, 0), (-1, 1 / 3, 1 / 3), (-1, 1, 1), (1, 0, 1)]
+)
 def test_screening_protects_only_higher_rewards(new_reward, p, chance):
     buffer = ScreenedBuffer(5000, p, np.random.default_rng(0))
     for reward in (0.0, float(new_reward)):

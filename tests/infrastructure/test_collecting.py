@@ -42,7 +42,9 @@ def test_autoreset_adds_no_dummy_step(env):
 
 def test_parallel_episodes_do_not_favour_short_ones():
     lengths = []
-    with collector_for(PGConfig(env_name="toy_envs:ShortOrLong-v0", batch_size=200, num_workers=2)) as collector:
+    with collector_for(
+        PGConfig(env_name="toy_envs:ShortOrLong-v0", batch_size=200, num_workers=2)
+    ) as collector:
         for _ in range(300):
             collector.collect(random_policy())
             lengths += collector.lengths
@@ -73,7 +75,11 @@ def test_workers_never_import_tensorflow_and_end_with_the_collector():
 
 @pytest.mark.parametrize(
     ("fault", "message"),
-    [("raises", "ZeroDivisionError: the simulator broke"), ("dies", "exit code -9"), ("nan_reward", "reward nan")],
+    [
+        ("raises", "ZeroDivisionError: the simulator broke"),
+        ("dies", "exit code -9"),
+        ("nan_reward", "reward nan"),
+    ],
 )
 def test_a_workers_fault_reaches_the_user(fault, message):
     params = DQNConfig(env_name="toy_envs:Faulty-v0", env_kwargs={"fault": fault, "after": 5}, num_workers=1)
@@ -126,7 +132,9 @@ def test_atari_logs_whole_games_and_learns_from_lives():
 
 def test_atari_evaluation_plays_whole_games_and_fires_for_each_life():
     game = FakeAtari()
-    path = sample_trajectory(wrap_deepmind(game, learning=False), EpsilonGreedy(lambda _: np.zeros((1, 2)), 2, 0), 99)
+    path = sample_trajectory(
+        wrap_deepmind(game, learning=False), EpsilonGreedy(lambda _: np.zeros((1, 2)), 2, 0), 99
+    )
     assert (path["reward"].sum(), game.games, set(game.fired_at)) == (21, 1, {3, 2, 1})
 
 

@@ -36,7 +36,14 @@ class NaiveEnv:
         for ending in endings:
             number, ob = self.number, self.encode(self.stack)
             self.show_frame()
-            step = (ob, number % 3, number / 4, self.encode(self.stack), ending == "terminal", ending == "limit")
+            step = (
+                ob,
+                number % 3,
+                number / 4,
+                self.encode(self.stack),
+                ending == "terminal",
+                ending == "limit",
+            )
             self.steps[number] = step
             rows.append(step)
             if ending:
@@ -58,19 +65,31 @@ endings = st.sampled_from([None, None, None, "terminal", "limit"])
 
 
 @settings(max_examples=150)
-@given(st.data(), st.integers(1, 3), st.integers(1, 4), st.integers(1, 4), st.integers(0, 9), st.booleans(), st.booleans())
+@given(
+    st.data(),
+    st.integers(1, 3),
+    st.integers(1, 4),
+    st.integers(1, 4),
+    st.integers(0, 9),
+    st.booleans(),
+    st.booleans(),
+)
 def test_matches_a_naive_list(tmp_path_factory, data, num_envs, history, n_step, spare, pixels, prioritized):
     ring = 2 * history + n_step + spare
 
     def new_buffer():
         options = dict(num_envs=num_envs, n_step=n_step, discount=DISCOUNT, rng=np.random.default_rng(0))
         alpha = 0.6 if prioritized else None
-        return MemoryOptimizedReplayBuffer(ring * num_envs, history, not pixels, priority_alpha=alpha, **options)
+        return MemoryOptimizedReplayBuffer(
+            ring * num_envs, history, not pixels, priority_alpha=alpha, **options
+        )
 
     buffer = new_buffer()
     envs = [NaiveEnv(80 * i, history, (2, 3, 1) if pixels else (2,)) for i in range(num_envs)]
     for length in data.draw(st.lists(st.integers(1, 6), min_size=1, max_size=5)):
-        buffer.add_rollouts([env.play(data.draw(st.lists(endings, min_size=length, max_size=length))) for env in envs])
+        buffer.add_rollouts(
+            [env.play(data.draw(st.lists(endings, min_size=length, max_size=length))) for env in envs]
+        )
         if data.draw(st.booleans()):  # a resume, which starts new episodes
             file = tmp_path_factory.getbasetemp() / "buffer"
             write_state(file, buffer.get_state())

@@ -23,7 +23,9 @@ def save_always(monkeypatch):
 
 
 def checkpoint_names(trainer):
-    return sorted(path.stem.replace("_00000000000", "_") for path in (trainer.logdir / "checkpoints").iterdir())
+    return sorted(
+        path.stem.replace("_00000000000", "_") for path in (trainer.logdir / "checkpoints").iterdir()
+    )
 
 
 def test_logs_hold_the_courses_tags_and_the_last_iteration(train, capsys):
@@ -50,7 +52,9 @@ def test_logging_can_be_off(train, capsys):
 @pytest.mark.parametrize("algorithm", TINY)
 def test_evaluation_videos_and_workers_do_not_change_training(train, algorithm):
     plain = train(algorithm, ep_len=15)
-    watched = train(algorithm, ep_len=15, eval_batch_size=30, eval_freq=1, video_log_freq=10_000, num_workers=1)
+    watched = train(
+        algorithm, ep_len=15, eval_batch_size=30, eval_freq=1, video_log_freq=10_000, num_workers=1
+    )
     assert_array_equal(weights(plain.agent), weights(watched.agent))
     assert plain.collector.returns == watched.collector.returns
     for title in ("train_rollouts", "eval_rollouts"):
@@ -98,7 +102,15 @@ def test_a_resumed_run_is_an_uninterrupted_one(train, algorithm, settings):
 
 def test_checkpoints_kept(train, save_always):
     trainer = train("pg", n_iter=5, scalar_log_freq=3, save_params=True)
-    assert checkpoint_names(trainer) == ["best", "first", "latest_4", "latest_5", "logged_0", "logged_3", "logged_4"]
+    assert checkpoint_names(trainer) == [
+        "best",
+        "first",
+        "latest_4",
+        "latest_5",
+        "logged_0",
+        "logged_3",
+        "logged_4",
+    ]
 
 
 def test_the_best_checkpoint_is_the_policy_that_earned_the_best_return(train):
@@ -153,7 +165,9 @@ def test_a_full_disk_loses_nothing_saved(train, trainer, monkeypatch):
 
 
 @pytest.mark.parametrize("algorithm", ["pg", "dqn", "ppo"])
-@pytest.mark.parametrize(("fault", "cause"), [("nan_ob", "NaN"), ("nan_reward", "reward nan"), ("shape", "shape")])
+@pytest.mark.parametrize(
+    ("fault", "cause"), [("nan_ob", "NaN"), ("nan_reward", "reward nan"), ("shape", "shape")]
+)
 def test_a_bad_env_names_the_cause_and_the_step(trainer, save_always, algorithm, fault, cause):
     made = trainer(algorithm, env_name="toy_envs:Faulty-v0", env_kwargs={"fault": fault, "after": 153})
     with pytest.raises(RunFailed, match=rf"(?s){cause}.* at step 4 of an episode.*env steps"):
@@ -178,7 +192,9 @@ def test_stop_at_return_waits_for_a_full_window(train, algorithm, steps):
 
 def test_runs_of_the_same_second_get_two_folders(train, tmp_path, monkeypatch):
     monkeypatch.setattr(time, "strftime", lambda *_: "02-01-2027_10-00-00")
-    runs = [train("pg", logdir=None, exp_name="../a b", parts=dict(data_dir=tmp_path)).logdir for _ in range(2)]
+    runs = [
+        train("pg", logdir=None, exp_name="../a b", parts=dict(data_dir=tmp_path)).logdir for _ in range(2)
+    ]
     name = "pg_..-a-b_CartPole-v1_02-01-2027_10-00-00"
     assert runs == [tmp_path / name, tmp_path / f"{name}_2"]
 
@@ -202,8 +218,12 @@ def test_own_env_network_and_agent(train):
     with pytest.raises(BadInput, match=r"agent_class=\.\.\., env_fn=\.\.\., network=\.\.\."):
         train("pg", resume=run, n_iter=4)
     resumed = train("pg", parts=parts, resume=run, n_iter=4)
-    assert [(row["Calls"], row["Train_AverageReturn"]) for row in progress(run)] == [(n, 7) for n in (1, 2, 3, 4)]
-    assert_array_equal(weights(cs285.load(run, network=network, agent_class=Counting)), weights(resumed.agent))
+    assert [(row["Calls"], row["Train_AverageReturn"]) for row in progress(run)] == [
+        (n, 7) for n in (1, 2, 3, 4)
+    ]
+    assert_array_equal(
+        weights(cs285.load(run, network=network, agent_class=Counting)), weights(resumed.agent)
+    )
 
 
 @pytest.mark.parametrize(

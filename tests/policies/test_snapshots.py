@@ -39,7 +39,9 @@ def make_policy(action_space, **options):
 
 
 @settings(max_examples=15)
-@given(st.integers(0, 3), st.integers(1, 9), st.sampled_from(["tanh", "relu"]), st.booleans(), st.integers(0, 99))
+@given(
+    st.integers(0, 3), st.integers(1, 9), st.sampled_from(["tanh", "relu"]), st.booleans(), st.integers(0, 99)
+)
 def test_numpy_mlp_matches_keras(n_layers, size, activation, standardized, seed):
     rng, network = np.random.default_rng(seed), build_mlp(3, 2, n_layers, size, activation)
     if standardized:
@@ -50,9 +52,14 @@ def test_numpy_mlp_matches_keras(n_layers, size, activation, standardized, seed)
     assert_allclose(frozen(ob_no), network(ob_no), atol=1e-4)
 
 
-@pytest.mark.parametrize("layer", [keras.layers.Dense(4, "tanh"), keras.layers.Dense(4, "gelu"), keras.layers.LayerNormalization()])
+@pytest.mark.parametrize(
+    "layer", [keras.layers.Dense(4, "tanh"), keras.layers.Dense(4, "gelu"), keras.layers.LayerNormalization()]
+)
 def test_a_frozen_network_stays_as_it_was(layer):
-    rng, network = np.random.default_rng(0), keras.Sequential([keras.Input((3,)), layer, keras.layers.Dense(2)])
+    rng, network = (
+        np.random.default_rng(0),
+        keras.Sequential([keras.Input((3,)), layer, keras.layers.Dense(2)]),
+    )
     ob_no, freeze = rng.normal(size=(5, 3)).astype(np.float32), Freezer(network)
     frozen, before = freeze(), network(ob_no).numpy()
     scramble(network.weights, rng)

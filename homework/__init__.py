@@ -1,0 +1,21 @@
+"""The homework: its tasks, the starter, and grading.
+
+Importing these modules never imports `cs285`, so that the grader can load a student's copy instead.
+"""
+
+import sys
+from collections.abc import Callable
+
+import tyro
+
+
+class Refused(Exception):
+    """Input that cannot be used. The message says why, and what to do."""
+
+
+def run_command(command: Callable[..., None]) -> None:
+    try:
+        tyro.cli(command, use_underscores=True)
+    except (Refused, OSError) as error:
+        print(f"error: {error}", file=sys.stderr)
+        sys.exit(2)

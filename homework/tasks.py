@@ -1,0 +1,41 @@
+"""Every task and its points. A task's name is also its pytest marker and the label of its code region."""
+
+from typing import NamedTuple
+
+
+class Task(NamedTuple):
+    name: str
+    assignment: str
+    points: int
+
+
+# In the order in which they are handed out.
+TASKS = (
+    Task("episode_collection", "hw2", 25),
+    Task("episode_return", "hw2", 15),
+    Task("reward_to_go", "hw2", 20),
+    Task("baseline", "hw2", 20),
+    Task("pg_loss", "hw2", 20),
+    Task("critic_targets", "hw3", 10),
+    Task("critic_schedule", "hw3", 15),
+    Task("ac_advantage", "hw3", 15),
+    Task("epsilon_greedy", "hw3", 10),
+    Task("dqn_target", "hw3", 15),
+    Task("double_q", "hw3", 15),
+    Task("huber_loss", "hw3", 10),
+    Task("target_network", "hw3", 10),
+    Task("gae", "ppo", 20),
+    Task("clipped_objective", "ppo", 20),
+    Task("clipped_value_loss", "ppo", 15),
+    Task("kl_penalty", "ppo", 15),
+    Task("adapt_beta", "ppo", 10),
+    Task("conjugate_gradient", "ppo", 20),
+)
+BY_NAME = {task.name: task for task in TASKS}
+ASSIGNMENTS = tuple(dict.fromkeys(task.assignment for task in TASKS))
+
+PASSED, FAILED, NOT_STARTED = "passed", "failed", "not started"
+
+
+def not_started_message(name: str) -> str:
+    return f"Task {name} is not written yet. Test it with: pytest -m {name}"

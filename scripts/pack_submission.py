@@ -1,0 +1,12 @@
+"""Zip your work for handing in. `--help` lists the flags."""
+
+import sys
+from pathlib import Path
+
+sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
+
+from homework import run_command
+from homework.pack import pack_submission
+
+if __name__ == "__main__":
+    run_command(pack_submission)

@@ -1,0 +1,248 @@
+"""hw2: the policy gradient."""
+
+import numpy as np
+import pytest
+from toy_envs import Counter
+
+from homework.checks import call, call_with_arrays, expect, expect_compiles, expect_to_match, gradient, hint
+
+pytestmark = pytest.mark.hw2
+
+
+class Strict(Counter):
+    """Counts steps, pays ten times the count plus the action, and may have a time limit of its own."""
+
+    def __init__(self, length, limit=None):
+        super().__init__(length)
+        self.limit, self.actions = limit, []
+
+    def step(self, action):
+        if self.t in (self.length, self.limit):
+            why = "terminated" if self.t == self.length else "truncated"
+            hint(f"You step the env again after it said that the episode was {why}.")
+        self.actions.append(action)
+        ob, _, terminated, _, info = super().step(action)
+        return ob, 10 * self.t + action, terminated, self.t == self.limit, info
+
+    def render(self):
+        return np.full((2, 2, 3), self.t, np.uint8)
+
+
+class Alternating:
+    def __init__(self):
+        self.seen = []
+
+    def get_action(self, obs):
+        self.seen.append(float(np.ravel(obs)[0]))
+        if np.shape(obs) != (1, 1):
+            hint("Give the policy a batch of one observation: ob[None].")
+        return np.array([len(self.seen) % 2])
+
+
+def play(env, max_path_length, render=False):
+    from cs285.infrastructure.utils import sample_trajectory
+
+    policy = Alternating()
+    path = sample_trajectory(env, policy, max_path_length, render)
+    if path is None:
+        hint("Your code returned None. Return a Path.")
+    return path, policy
+
+
+@pytest.mark.episode_collection
+def test_path_of_an_episode_that_ends():
+    env = Strict(3)
+    path, policy = play(env, 10)
+    stuck = "The observation never moves on: after each step, the next observation becomes the current one."
+    expect("the observations", path["observation"].ravel(), [0, 1, 2], {
+        stuck: [0, 0, 0],
+        "You store the observation from after the step; store the one that the action was chosen for.": [1, 2, 3],
+        "The last step is missing: store it before you leave the loop.": [0, 1],
+    })  # fmt: skip
+    if set(policy.seen) != {0, 1, 2} and set(policy.seen) != {0, 1, 2, 3}:
+        hint("The policy must see each new observation.")
+    expect("the next observations", path["next_observation"], [[1], [2], [3]], {
+        "You store the current observation as the next one.": [[0], [1], [2]],
+    })  # fmt: skip
+    expect("the actions", path["action"], env.actions, {
+        "The policy returns a batch of actions: take its first row.": np.array(env.actions)[:, None],
+        "You sample twice: the stored action is not the one that the env got.": 1 - np.array(env.actions),
+    })  # fmt: skip
+    expect("the rewards", path["reward"], np.add([10, 20, 30], env.actions))
+    expect(
+        "terminal", path["terminal"], [0, 0, 1], {"The episode's ending is not marked terminal.": [0, 0, 0]}
+    )
+    expect("truncated", path["truncated"], [0, 0, 0], {"A true ending is marked as truncated.": [0, 0, 1]})
+
+
+@pytest.mark.episode_collection
+@pytest.mark.parametrize(("env_limit", "max_path_length"), [(None, 2), (2, 10)], ids=["ours", "the_envs"])
+def test_path_that_a_time_limit_cuts_off(env_limit, max_path_length):
+    path, _ = play(Strict(9, env_limit), max_path_length)
+    expect("the number of steps", len(path["reward"]), 2, {
+        "Off by one: the episode runs a step past max_path_length.": 3,
+        "Off by one: the episode stops a step short of max_path_length.": 1,
+        "max_path_length is ignored.": 9,
+    })  # fmt: skip
+    expect("terminal", path["terminal"], [0, 0], {"A time limit is not terminal: mark it truncated.": [0, 1]})
+    expect(
+        "truncated",
+        path["truncated"],
+        [0, 1],
+        {"A step that a time limit cuts off must be marked truncated.": [0, 0]},
+    )
+
+
+@pytest.mark.episode_collection
+def test_pictures_only_when_asked_for():
+    pictures = play(Strict(2), 2, render=True)[0]["image_obs"]
+    expect("the pictures' step numbers", [picture[0, 0, 0] for picture in pictures], [0, 1], {
+        "With render=True, keep env.render() for each step.": [],
+        "Take each picture before the step, not after it.": [1, 2],
+    })  # fmt: skip
+    expect("the number of pictures without render", len(play(Strict(2), 2)[0]["image_obs"]), 0)
+
+
+ROUNDED = "Your result was rounded: an array made like integer rewards holds only integers."
+
+
+@pytest.mark.episode_return
+def test_episode_return_by_hand():
+    from cs285.objectives.returns import discounted_return
+
+    expect("rewards [1, 2, 3], discount 0.5", call_with_arrays(discounted_return, [1, 2, 3], 0.5), [2.75] * 3, {
+        "You do not discount.": [6] * 3,
+        "Off by one: the first reward is not discounted, as its exponent is 0.": [1.375] * 3,
+        "Your discount runs backwards: later rewards should count less.": [4.25] * 3,
+        "That is the reward-to-go. Here every step gets the whole episode's return.": [2.75, 3.5, 3],
+        "Repeat the return once for each step.": 2.75,
+        "Those are the discounted rewards. Add them up.": [1, 1, 0.75],
+        ROUNDED: [2] * 3,
+    })  # fmt: skip
+
+
+@pytest.mark.episode_return
+def test_episode_return_properties():
+    from cs285.objectives.returns import discounted_return
+
+    for re_t in (np.random.default_rng(0).normal(size=length).tolist() for length in (1, 40)):
+        expect("discount 1", call_with_arrays(discounted_return, re_t, 1.0), [sum(re_t)] * len(re_t))
+        expect("discount 0", call_with_arrays(discounted_return, re_t, 0.0), [re_t[0]] * len(re_t))
+
+
+@pytest.mark.reward_to_go
+def test_reward_to_go_by_hand():
+    from cs285.objectives.returns import reward_to_go
+
+    expect("rewards [1, 2, 3], discount 0.5", call_with_arrays(reward_to_go, [1, 2, 3], 0.5), [2.75, 3.5, 3], {
+        "Your discount counts from the start of the episode, not from t.": [2.75, 1.75, 0.75],
+        "You do not discount.": [6, 5, 3],
+        "Your result is in reverse order.": [3, 3.5, 2.75],
+        "You sum the rewards up to t, not those from t on.": [1, 2.5, 4.25],
+        "Off by one: the sum includes step t's own reward.": [3.5, 3, 0],
+        "Off by one: step t's own reward is not discounted.": [1.375, 1.75, 1.5],
+        ROUNDED: [2, 3, 3],
+    })  # fmt: skip
+
+
+@pytest.mark.reward_to_go
+def test_reward_to_go_properties():
+    from cs285.objectives.returns import reward_to_go
+
+    re_t = np.random.default_rng(0).normal(size=40).tolist()
+    q_t = call_with_arrays(reward_to_go, re_t, 0.9)
+    expect("the later steps, without the first ten", call_with_arrays(reward_to_go, re_t[10:], 0.9), q_t[10:])
+    expect("a single step", call_with_arrays(reward_to_go, [7.0], 0.9), [7])
+    with np.errstate(all="ignore"):
+        if not np.allclose(reward_to_go(np.ones(1200), 0.5)[[0, 1150, -1]], [2, 2, 1]):
+            hint("A long episode goes wrong. Do you divide by discount**t, which underflows to 0?")
+
+
+@pytest.mark.baseline
+def test_baseline_values_by_hand():
+    from cs285.objectives.returns import baseline_values
+
+    values = call_with_arrays(baseline_values, [0.5, 1.0], [10.0, 30.0])
+    expect("predictions [0.5, 1], returns [10, 30]", values, [25, 30], {
+        "The predictions are standardised. Give them the returns' mean and standard deviation.": [0.5, 1],
+        "Add the returns' mean.": [5, 10],
+        "Multiply by the returns' standard deviation.": [20.5, 21],
+        "You multiply by the variance, not the standard deviation.": [70, 120],
+        "Mean and standard deviation are swapped.": [20, 30],
+        "Scale first, then add the mean.": [205, 210],
+        "Do not standardise the predictions again.": [10, 30],
+    })  # fmt: skip
+
+
+def advantages(**settings):
+    """For the returns [10, 30], with a baseline whose predictions are [0.5, 1]."""
+    from cs285.agents.pg_agent import PGAgent
+    from cs285.configs import PGConfig
+
+    agent = PGAgent(Counter(), PGConfig(n_layers=0, **settings))
+    if agent.critic:
+        agent.critic.network.set_weights([np.ones((1, 1)), np.zeros(1)])
+    return call_with_arrays(agent.estimate_advantage, [[0.5], [1.0]], [10.0, 30.0])
+
+
+@pytest.mark.baseline
+def test_advantages_by_hand():
+    raw = dict(dont_standardize_advantages=True)
+    always = "You standardise even when dont_standardize_advantages is set."
+    expect("advantages with a baseline", advantages(nn_baseline=True, **raw), [-15, 0], {
+        "Subtract the baseline.": [10, 30],
+        "You add the baseline. Subtract it.": [35, 60],
+        "You subtract the raw predictions. Rescale them with baseline_values.": [9.5, 29],
+        always: [-1, 1],
+    })  # fmt: skip
+    expect("advantages without a baseline", advantages(**raw), [10, 30], {always: [-1, 1]})
+    for settings, raw_n in ((dict(nn_baseline=True), [-15, 0]), ({}, [10, 30])):
+        expect("standardised advantages", advantages(**settings), [-1, 1], {"You never standardise.": raw_n})
+
+
+LOG_PROBS, ADVANTAGES = [-1, -2, -0.5], [2, -3, 1]
+
+
+@pytest.mark.pg_loss
+def test_pg_loss_by_hand():
+    from cs285.objectives.policy_losses import policy_gradient_loss
+
+    expect("the loss", call(policy_gradient_loss, LOG_PROBS, ADVANTAGES), -3.5, {
+        "The sign is flipped: the optimiser minimises, and we want more return.": 3.5,
+        "You take the mean. This loss is the sum over steps.": -3.5 / 3,
+        "Sum over the steps, to get one number.": [2, -6, 0.5],
+        "You use the probability, not its logarithm.": -0.936284,
+        "Every step is weighted by every advantage: an [N, 1] array met an [N] one and broadcast.": 0,
+    })  # fmt: skip
+
+
+@pytest.mark.pg_loss
+def test_pg_loss_trains():
+    from cs285.objectives.policy_losses import policy_gradient_loss
+
+    expect_compiles(policy_gradient_loss, LOG_PROBS, ADVANTAGES)
+    expect("the gradient", gradient(policy_gradient_loss, LOG_PROBS, ADVANTAGES), [-2, 3, -1], {
+        "No gradient reaches the log-probabilities, so the policy cannot learn.": [0, 0, 0],
+    })  # fmt: skip
+
+
+# Unscored: the tasks together, on tiny environments.
+QUICK = dict(n_iter=40, batch_size=100, learning_rate=0.02)
+
+
+@pytest.mark.needs("episode_collection", "episode_return", "baseline", "pg_loss")
+def test_learns_which_action_pays(learn):
+    expect_to_match(learn("pg", "Match", **QUICK), "how the loss pairs each action with its advantage")
+
+
+@pytest.mark.needs("episode_collection", "reward_to_go", "baseline", "pg_loss")
+def test_learns_from_a_reward_that_comes_later(learn):
+    agent = learn("pg", "LateMatch", reward_to_go=True, discount=0.9, **QUICK)
+    expect_to_match(agent, "how reward_to_go carries a reward back")
+
+
+@pytest.mark.needs("episode_collection", "reward_to_go", "baseline", "pg_loss")
+def test_the_baseline_learns_that_early_states_have_more_to_come(learn):
+    agent = learn("pg", "Counter", reward_to_go=True, nn_baseline=True, **QUICK | dict(n_iter=150))
+    predictions = agent.actor.run_baseline_prediction([[0], [1], [2]])
+    expect("the returns 3, 2 and 1, standardised", predictions, [1.2247, 0, -1.2247], tolerance=0.1)

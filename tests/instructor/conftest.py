@@ -1,0 +1,39 @@
+import itertools
+
+import pytest
+
+from homework.grading import Grader
+from homework.regions import REGION, package_sources, rewrite
+from homework.starter import write_files
+from homework.tasks import BY_NAME
+
+
+def edited(source, task, edit):
+    """The source with one task's answer changed: by (old, new) text, or to whole new code."""
+    if isinstance(edit, str):
+        return rewrite(source, lambda _, name: edit if name == task else None)
+    return REGION.sub(
+        lambda region: region[0].replace(*edit) if region["name"] == task else region[0], source
+    )
+
+
+@pytest.fixture(scope="session")
+def grader():
+    return Grader()
+
+
+@pytest.fixture
+def submission(tmp_path):
+    """Writes a student's folder, with the `done` tasks filled in and then `edits` made."""
+    folders = (tmp_path / f"student{i}" for i in itertools.count())
+
+    def write(done=BY_NAME, edits=None, folder=None):
+        sources = package_sources(BY_NAME.keys() - set(done))
+        for task, edit in (edits or {}).items():
+            before, sources = sources, {path: edited(text, task, edit) for path, text in sources.items()}
+            assert sources != before, f"{edit} does not apply to {task}"
+        folder = folder or next(folders)
+        write_files(folder, {path: text.encode() for path, text in sources.items()})
+        return folder
+
+    return write
