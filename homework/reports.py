@@ -32,7 +32,7 @@ def student_names(submissions: Sequence[Path]) -> list[str]:
     stems = [path.name if path.is_dir() else path.stem for path in paths]
     names: list[str] = []
     for path, stem in zip(paths, stems, strict=True):
-        shared = stem == "submission" and path.is_file() or stems.count(stem) > 1
+        shared = (stem == "submission" and path.is_file()) or stems.count(stem) > 1
         name = base = (f"{path.parent.name}-{stem}" if shared else stem).strip(". ") or "unnamed"
         copies = 1
         while name.lower() in (*map(str.lower, names), "grades.csv", "autograder.zip"):

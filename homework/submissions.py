@@ -87,5 +87,6 @@ def _find_code(listing: Listing, task_files: Collection[str]) -> dict[str, Entry
         found = [path for path in listing if path.name == PurePosixPath(file).name]
         if len(found) > 1:
             raise Refused(f"It holds more than one copy of a file: {found[0]} and {found[1]}.")
-        loose |= {file: listing[path] for path in found}
+        if found:
+            loose[file] = listing[found[0]]
     return loose

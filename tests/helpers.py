@@ -13,6 +13,15 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 CHECKOUT = Path(__file__).parents[1]
 ENVIRONMENT = os.environ | {"PYTHONPATH": os.pathsep.join([str(CHECKOUT), str(CHECKOUT / "tests")])}
 
+SCRIPTS = {
+    "run_hw2_policy_gradient.py": "pg",
+    "run_hw3_policy_gradient.py": "pg",
+    "run_hw3_actor_critic.py": "ac",
+    "run_hw3_dqn.py": "dqn",
+    "run_hw3_ppo.py": "ppo",
+    "run_hw3_trpo.py": "trpo",
+}
+
 # The smallest settings at which each algorithm still does everything.
 TINY = {
     "pg": dict(n_iter=3, batch_size=100),

@@ -15,20 +15,11 @@ import time
 import numpy as np
 import psutil
 import pytest
-from helpers import CHECKOUT, ENVIRONMENT, TINY, finish, progress, run, start, wait_for, weights
+from helpers import CHECKOUT, ENVIRONMENT, SCRIPTS, TINY, finish, progress, run, start, wait_for, weights
 
 import cs285
 from cs285 import cli
 from cs285.configs import CONFIGS
-
-SCRIPTS = {
-    "run_hw2_policy_gradient.py": "pg",
-    "run_hw3_policy_gradient.py": "pg",
-    "run_hw3_actor_critic.py": "ac",
-    "run_hw3_dqn.py": "dqn",
-    "run_hw3_ppo.py": "ppo",
-    "run_hw3_trpo.py": "trpo",
-}
 
 
 def flags(algorithm, **changes):

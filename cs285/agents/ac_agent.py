@@ -4,25 +4,25 @@ from typing import Any
 
 import numpy as np
 
-from cs285.agents.base_agent import BaseAgent, Logs
+from cs285.agents.base_agent import Logs
+from cs285.agents.episodic_agent import EpisodicAgent
 from cs285.configs import ACConfig
 from cs285.critics.bootstrapped_continuous_critic import BootstrappedContinuousCritic
-from cs285.infrastructure.replay_buffer import ReplayBuffer
 from cs285.infrastructure.tf_utils import NetworkBuilder, network_builder
-from cs285.objectives.returns import standardize, td_errors
+from cs285.objectives.returns import td_errors
 from cs285.policies.MLP_policy import MLPPolicyAC
 
 
-class ACAgent(BaseAgent[ACConfig]):
+class ACAgent(EpisodicAgent[ACConfig]):
     actor: MLPPolicyAC
     critic: BootstrappedContinuousCritic
 
     def build(self, network: NetworkBuilder | None) -> None:
+        super().build(network)
         params = self.agent_params
         network = network or network_builder(params)
         self.actor = MLPPolicyAC.for_spaces(self.spaces, network, params.learning_rate)
         self.critic = BootstrappedContinuousCritic(params, spaces=self.spaces, network=network)
-        self.replay_buffer = ReplayBuffer(max(params.batch_size, self.train_batch_size), rng=self.rng)
 
     def train(self, ob_no: Any, ac_na: Any, re_n: Any, next_ob_no: Any, terminal_n: Any) -> Logs:
         # 1. Fit the critic to the policy that collected this batch.
@@ -38,4 +38,4 @@ class ACAgent(BaseAgent[ACConfig]):
     def estimate_advantage(self, ob_no: Any, next_ob_no: Any, re_n: Any, terminal_n: Any) -> np.ndarray:
         v_n, next_v_n = self.critic.forward(ob_no), self.critic.forward(next_ob_no)
         adv_n = td_errors(np.asarray(re_n), v_n, next_v_n, np.asarray(terminal_n), self.agent_params.discount)
-        return adv_n if self.agent_params.dont_standardize_advantages else standardize(adv_n)
+        return self._standardized(adv_n)

@@ -6,7 +6,7 @@ from typing import Any, Generic
 import numpy as np
 
 from cs285.infrastructure.atari_wrappers import Env
-from cs285.infrastructure.backend import keras
+from cs285.infrastructure.backend import seeded_weights
 from cs285.infrastructure.envs import Config, settle
 from cs285.infrastructure.seeds import Stream, derive_seed
 from cs285.infrastructure.spaces import Spaces
@@ -34,9 +34,9 @@ class BaseAgent(Stateful, Generic[Config]):
     ) -> None:
         """Only the env's spaces are read, so they can stand in for it."""
         self.agent_params, self.spaces = settle(agent_params, env)
-        keras.utils.set_random_seed(self.agent_params.seed)  # for the first weights
         self.rng = np.random.default_rng(derive_seed(self.agent_params.seed, Stream.AGENT))
-        self.build(network)
+        with seeded_weights(self.agent_params.seed):
+            self.build(network)
 
     def build(self, network: NetworkBuilder | None) -> None:
         """Make `actor`, `critic` and `replay_buffer`, with the user's network builder if there is one."""
@@ -44,7 +44,7 @@ class BaseAgent(Stateful, Generic[Config]):
     @property
     def train_batch_size(self) -> int:
         """How many steps to learn from now; 0 if it is not yet time."""
-        return int(self.agent_params.train_batch_size or self.agent_params.batch_size)  # type: ignore[attr-defined]
+        raise NotImplementedError
 
     def train(self, *batch: Any, **options: Any) -> Logs:
         raise NotImplementedError

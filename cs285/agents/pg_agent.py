@@ -5,36 +5,35 @@ from typing import Any
 
 import numpy as np
 
-from cs285.agents.base_agent import BaseAgent, Logs
+from cs285.agents.base_agent import Logs
+from cs285.agents.episodic_agent import EpisodicAgent
 from cs285.configs import PGConfig
-from cs285.infrastructure.replay_buffer import ReplayBuffer
 from cs285.infrastructure.tf_utils import NetworkBuilder, network_builder
 from cs285.objectives.returns import (
     baseline_values,
     discounted_return,
     generalized_advantages,
     reward_to_go,
-    standardize,
     td_errors,
 )
 from cs285.policies.MLP_policy import MLPPolicyPG
 
 
-class PGAgent(BaseAgent[PGConfig]):
+class PGAgent(EpisodicAgent[PGConfig]):
     actor: MLPPolicyPG
 
     def build(self, network: NetworkBuilder | None) -> None:
+        super().build(network)
         params = self.agent_params
         network = network or network_builder(params)
         self.actor = MLPPolicyPG.for_spaces(
             self.spaces, network, params.learning_rate, nn_baseline=params.nn_baseline
         )
         self.critic = self.actor.baseline
-        self.replay_buffer = ReplayBuffer(max(params.batch_size, self.train_batch_size), rng=self.rng)
 
-    def sample(self, batch_size: int) -> tuple[Any, ...]:
+    def sample(self, batch_size: int, concat_rew: bool = False) -> tuple[Any, ...]:
         """Whole episodes, because a return needs all of an episode's rewards."""
-        return tuple(self.replay_buffer.sample_recent_data(batch_size, concat_rew=False))
+        return super().sample(batch_size, concat_rew)
 
     def train(self, obs: Any, acs: Any, rews_list: Sequence[Any], next_obs: Any, terminals: Any) -> Logs:
         # 1. Estimate each action's value from the rewards of its episode.
@@ -72,6 +71,3 @@ class PGAgent(BaseAgent[PGConfig]):
         delta_n = td_errors(np.concatenate(rews_list), v_n, next_v_n, np.asarray(terminals), discount)
         last_n = np.concatenate([np.arange(len(re_t)) == len(re_t) - 1 for re_t in rews_list])
         return self._standardized(generalized_advantages(delta_n, last_n, discount, gae_lambda))
-
-    def _standardized(self, adv_n: np.ndarray) -> np.ndarray:
-        return adv_n if self.agent_params.dont_standardize_advantages else standardize(adv_n)

@@ -39,8 +39,6 @@ class DQNConfig(StepwiseConfig):
     """When the rate starts to fall, as a share of schedule_timesteps."""
     lr_decay_end: Fraction = 1.0
     """When the rate stops falling, as a share of schedule_timesteps."""
-    huber_delta: Positive = 1.0
-    """TD errors up to this size are squared, and larger ones count linearly."""
     grad_norm_clipping: Positive = 10.0
     """The largest norm of each variable's gradient."""
 

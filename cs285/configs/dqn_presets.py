@@ -49,22 +49,29 @@ TUNED_PIXELS = dict(
     n_layers=1,
     size=256,
     weight_init="he",
-    double_q=True,
+    subtract_background=True,
     dueling=True,
-    n_step=3,
+    n_step=5,
+    discount=0.98,
     num_envs=8,
-    batch_size=64,
     learning_starts=10_000,
     learning_freq=8,
-    update_burst=4,
+    update_burst=8,
     target_update_freq=250,
     learning_rate=3e-4,
+    final_lr_factor=0.3,
+    lr_decay_start=0.1,
+    lr_decay_end=0.35,
     epsilon_final=0.01,
-    epsilon_steps=50_000,
+    epsilon_steps=30_000,
     eval_freq=100_000,
 )
 
-TUNED_BY_ENV: dict[str, dict[str, Any]] = {}
+TUNED_BY_ENV: dict[str, dict[str, Any]] = {
+    "CartPole": dict(num_timesteps=100_000),
+    "Acrobot": dict(num_timesteps=150_000),
+    "MountainCar": dict(num_timesteps=200_000, learning_rate=2e-3, n_step=5),
+}
 
 
 def preset_values(preset: str, env_name: str, family: Family) -> dict[str, Any]:

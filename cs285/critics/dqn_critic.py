@@ -159,8 +159,7 @@ class DQNCritic(BaseCritic):
 
         def loss() -> tuple[Tensor, Tensor, Tensor]:
             q_n = value_of_actions(self.q_values(self.q_network, ob_no), ac_n)
-            error_n = huber_errors(q_n, target_n, self.hparams.huber_delta)
-            return tf.reduce_mean(weight_n * error_n), q_n, target_n
+            return tf.reduce_mean(weight_n * huber_errors(q_n, target_n)), q_n, target_n
 
         variables = self.q_network.trainable_variables
         return minimize_and_clip(self.optimizer, loss, variables, self.hparams.grad_norm_clipping)

@@ -2,8 +2,11 @@
 
 import contextlib
 import os
+import random
 import sys
 from collections.abc import Iterator
+
+import numpy as np
 
 from cs285.errors import BadInput
 
@@ -30,7 +33,7 @@ with _quiet():
 
     GPUS = tf.config.list_physical_devices("GPU")
 
-__all__ = ["configure", "keras", "tf"]
+__all__ = ["configure", "keras", "seeded_weights", "tf"]
 
 
 def configure(*, use_gpu: bool, which_gpu: int, eager: bool) -> None:
@@ -42,3 +45,15 @@ def configure(*, use_gpu: bool, which_gpu: int, eager: bool) -> None:
     with contextlib.suppress(RuntimeError):  # a program that has already run TensorFlow keeps its devices
         tf.config.set_visible_devices([GPUS[which_gpu]] if use_gpu else [], "GPU")
     tf.config.run_functions_eagerly(eager)
+
+
+@contextlib.contextmanager
+def seeded_weights(seed: int) -> Iterator[None]:
+    """Keras seeds new weights from the global generators. The caller gets those back as they were."""
+    python_state, numpy_state = random.getstate(), np.random.get_state()  # noqa: NPY002
+    keras.utils.set_random_seed(seed)
+    try:
+        yield
+    finally:
+        random.setstate(python_state)
+        np.random.set_state(numpy_state)  # noqa: NPY002

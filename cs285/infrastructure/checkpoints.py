@@ -22,10 +22,16 @@ class Checkpoints:
         self.first, self.best = self.folder / "first.ckpt", self.folder / "best.ckpt"
         self._next_save = time.monotonic() + SECONDS_BETWEEN_SAVES
         self._previous: Path | None = None
+        self._known = self.latest()
 
     def latest(self) -> list[Path]:
         """Newest first."""
         return sorted(self.folder.glob("latest_*.ckpt"), reverse=True)
+
+    def check_unchanged(self) -> None:
+        """Call with the run's lock held: going on from an older state would undo another's work."""
+        if self.latest() != self._known:
+            raise BadInput(f"Another process has trained in {self.run} meanwhile. Resume it again.")
 
     def is_due(self) -> bool:
         return time.monotonic() >= self._next_save
@@ -49,7 +55,7 @@ class Checkpoints:
             for old in [*self.latest(), *self.folder.glob(".*.partial")]:
                 if old not in (path, self._previous):
                     old.unlink()
-        self._previous = path
+        self._previous, self._known = path, self.latest()
         # The dearer a save is, the rarer.
         took = time.monotonic() - started
         self._next_save = time.monotonic() + max(SECONDS_BETWEEN_SAVES, took / LARGEST_SHARE_OF_TIME)

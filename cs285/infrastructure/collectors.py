@@ -35,8 +35,7 @@ class Collector(Stateful):
         self._workers: list[Worker] = []
         self._num_workers = params.num_workers
         if self._num_workers is None:
-            # Nothing says that a user's env can run twice at once, so theirs stay in this process.
-            spare_cores = 0 if in_process or not recipe.is_gymnasiums_own else cpu_count() - 1
+            spare_cores = 0 if in_process or not recipe.runs_in_parallel else cpu_count() - 1
             self._num_workers = min(spare_cores, MOST_DEFAULT_WORKERS)
 
     @property
@@ -145,7 +144,8 @@ class StretchCollector(Collector):
         wanted, playground = self._num_workers or 0, Playground(self.recipe)
         if self.params.collects_while_learning:  # this thread is busy learning
             self._workers = [ProcessWorker(playground) for _ in range(min(wanted, groups))]
-            self._workers = self._workers or [ThreadWorker(playground)]
+            local = ThreadWorker if self.recipe.runs_in_parallel else Worker
+            self._workers = self._workers or [local(playground)]
         else:
             others = [ProcessWorker(playground) for _ in range(min(wanted, groups - 1))]
             self._workers = [Worker(playground), *others]

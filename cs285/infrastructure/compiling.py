@@ -32,7 +32,7 @@ class Compiled:
             result = self._function(*tf.nest.pack_sequence_as(args, tensors))
         else:
             xla = self._xla_rows is not None and tensors[0].shape[0] == self._xla_rows
-            key = tuple((tensor.dtype, *tensor._shape_tuple()[0 if xla else 1 :]) for tensor in tensors)
+            key = tuple((tensor.dtype, *tuple(tensor.shape)[0 if xla else 1 :]) for tensor in tensors)
             if key not in self.traces:
                 self.traces[key] = self._trace(args, tensors, xla)
             result = self.traces[key](*tensors)

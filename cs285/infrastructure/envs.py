@@ -52,8 +52,10 @@ class EnvRecipe:
         return cls(source, params.env_kwargs, params.ep_len, params.frame_history_len)
 
     @property
-    def is_gymnasiums_own(self) -> bool:
-        return isinstance(self.source, EnvSpec) and str(self.source.entry_point).startswith("gymnasium.")
+    def runs_in_parallel(self) -> bool:
+        """Nothing says that a user's env can run twice at once, or in another thread."""
+        entry_point = str(getattr(self.source, "entry_point", ""))
+        return entry_point.startswith(("gymnasium.", "ale_py."))
 
     def make(self, *, learning: bool = False, render_mode: str | None = None) -> "LimitedEnv":
         """A new env. With `learning`, Atari's lives are episodes and its rewards are signs."""

@@ -96,7 +96,13 @@ class RL_Trainer:
                         self._save()
                 self._save()
             except (RunFailed, OSError) as error:
-                raise self._failure(error) from error
+                raise RunFailed(
+                    f"{error}\nThe run stopped after {collector.iterations} iterations and "
+                    f"{collector.env_steps} env steps. Its last good checkpoint is in {self.logdir}."
+                ) from error
+            finally:
+                with contextlib.suppress(OSError):
+                    self._save_best()
         resume = f"{self._command} --resume {shlex.quote(str(self.logdir))}"
         if not finished:
             console.say(self.reporter.summary("Stopped"))
@@ -157,6 +163,7 @@ class RL_Trainer:
 
         params = self.params
         backend.configure(use_gpu=params.use_gpu, which_gpu=params.which_gpu, eager=params.eager)
+        backend.keras.utils.set_random_seed(params.seed)  # for envs that draw from the global generators
         agent_class = agent_class or pkgutil.resolve_name(params.agent_class)
         with self.collector.recipe.make() as env:
             agent: BaseAgent[Any] = agent_class(env, params, **({"network": network} if network else {}))
@@ -175,6 +182,7 @@ class RL_Trainer:
             run_folder.check_unused(run)  # again, now that no other process can start in it
             self._checkpoints = Checkpoints(run)
             self._checkpoints.save_first(self._state())
+        self._checkpoints.check_unchanged()
         run_folder.write_config(run, self.params)
         params, collector = self.params, self.collector
         start = f", from {collector.unit} {collector.progress:,}" if collector.progress else ""
@@ -222,12 +230,3 @@ class RL_Trainer:
         if self._best and all_finite(self._best["agent"]):
             self._checkpoints.save_best(self._best)
         self._best = None
-
-    def _failure(self, error: Exception) -> RunFailed:
-        with contextlib.suppress(OSError):
-            self._save_best()
-        collector = self.collector
-        return RunFailed(
-            f"{error}\nThe run stopped after {collector.iterations} iterations and {collector.env_steps} env "
-            f"steps. Its last good checkpoint is in {self.logdir}."
-        )

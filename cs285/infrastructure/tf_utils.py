@@ -116,12 +116,7 @@ class SubtractBackground(keras.layers.Layer):
         self.background = self.add_weight(shape, "zeros", trainable=False)
 
     def call(self, pixels: Tensor) -> Tensor:
-        return _centered(pixels, tf.convert_to_tensor(self.background))
-
-
-@tf.function(jit_compile=True)  # one pass over the pixels instead of three
-def _centered(pixels: Tensor, background: Tensor) -> Tensor:
-    return (tf.cast(pixels, tf.float32) - background) * (1 / 64)
+        return (tf.cast(pixels, tf.float32) - self.background) * (1 / 64)
 
 
 class Standardize(keras.layers.Layer):

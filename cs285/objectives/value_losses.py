@@ -18,9 +18,9 @@ def huber_loss(x: Tensor, delta: float = 1.0) -> Tensor:
     # end task
 
 
-def huber_errors(v_n: Tensor, target_n: Tensor, delta: float = 1.0) -> Tensor:
+def huber_errors(v_n: Tensor, target_n: Tensor) -> Tensor:
     check_shapes(1, v_n=v_n, target_n=target_n)
-    return huber_loss(v_n - target_n, delta)
+    return huber_loss(v_n - target_n)
 
 
 def clipped_value_errors(v_n: Tensor, old_v_n: Tensor, target_n: Tensor, clip_range: Tensor) -> Tensor:

@@ -30,7 +30,7 @@ GROUPS = [
     (
         "dqn",
         {},
-        dict(huber_delta=9, epsilon_final=0.5, epsilon_steps=300, epsilon_late=0.5, schedule_timesteps=9000),
+        dict(epsilon_final=0.5, epsilon_steps=300, epsilon_late=0.5, schedule_timesteps=9000),
     ),
     ("dqn", {}, dict(num_critic_updates_per_agent_update=2, num_agent_train_steps_per_iter=2, discount=0.5)),
     ("dqn", dict(final_lr_factor=0.1), dict(final_lr_factor=0.5, lr_decay_start=0.5, lr_decay_end=0.5)),

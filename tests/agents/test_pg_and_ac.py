@@ -58,3 +58,8 @@ def test_the_homeworks_own_loop_works_on_a_plain_env(agent_class, config):
         agent.train(*agent.sample(1000))
         lengths.append(steps / len(paths))
     assert lengths[-1] > 2 * lengths[0]
+
+
+def test_a_sample_larger_than_the_buffer_is_refused():
+    with pytest.raises(ValueError, match="train_batch_size"):
+        ACAgent(LINE, ACConfig(batch_size=10)).sample(11)

@@ -259,7 +259,7 @@ def test_the_target_network_is_a_copy():
 
     def network(shape, outputs):
         model = keras.Sequential([keras.Input(shape), keras.layers.Dense(1), keras.layers.Dense(outputs)])
-        model.layers[0].add_weight((1,), trainable=False)  # as a fixed input scaling has
+        model.layers[0].trainable = False  # as a fixed input scaling is
         return model
 
     def fill(model, number):
@@ -278,10 +278,10 @@ def test_the_target_network_is_a_copy():
     critic.update_target_network()
     if critic.target_network is not target:
         hint("Assign to the existing target network's variables: compiled code holds on to those.")
-    expect("the online weights", numbers(online), [1] * 5, {"You copy the wrong way round.": [2] * 5})
-    expect("the target weights", numbers(target), [1] * 5, {
-        "Nothing was copied. `=` only renames a variable; `assign` changes it.": [2] * 5,
-        "Copy all the weights, not only the trainable ones.": [1, 1, 2, 1, 1],
+    expect("the online weights", numbers(online), [1] * 4, {"You copy the wrong way round.": [2] * 4})
+    expect("the target weights", numbers(target), [1] * 4, {
+        "Nothing was copied. `=` only renames a variable; `assign` changes it.": [2] * 4,
+        "Copy all the weights, not only the trainable ones.": [2, 2, 1, 1],
     })  # fmt: skip
 
 

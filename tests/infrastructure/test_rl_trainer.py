@@ -1,5 +1,6 @@
 import io
 import json
+import random
 import shutil
 import time
 
@@ -237,3 +238,19 @@ def test_own_env_network_and_agent(train):
 def test_networks_that_cannot_work_are_refused(trainer, layers, message):
     with pytest.raises(BadInput, match=message):
         trainer("pg", num_workers=1, parts=dict(network=lambda _, n: keras.Sequential(layers(n))))
+
+
+def test_a_stale_trainer_does_not_undo_anothers_work(train, trainer):
+    run = train("pg").logdir
+    stale = trainer("pg", resume=run, n_iter=4)
+    train("pg", resume=run, n_iter=6)
+    with pytest.raises(BadInput, match="Another process"):
+        stale.run_training_loop()
+    assert len(progress(run)) == 6
+
+
+def test_loading_leaves_the_callers_random_numbers_alone(train):
+    run = train("pg").logdir
+    random.seed(7)
+    cs285.load(run)
+    assert random.random() == random.Random(7).random()

@@ -1,0 +1,110 @@
+"""Runs the commands behind docs/results.md and docs/performance.md, and prints a line for each seed."""
+
+import csv
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+from typing import Literal
+
+import tyro
+
+import cs285
+from cs285.experiments.evaluate import evaluate
+
+PONG = "dqn --env_name PongNoFrameskip-v4 --preset tuned"
+SPEED = "ppo --preset default --num_timesteps 300000 --env_name"
+EIGHT = "--num_envs 8 --n_steps 256"
+PPO_ENVS = (
+    "CartPole-v1 Pendulum-v1 Acrobot-v1 LunarLander-v3 LunarLanderContinuous-v3 "
+    "Hopper-v4 Walker2d-v4 HalfCheetah-v4"
+).split()
+
+# name -> (the command, how many episodes score its final policy)
+RUNS = {
+    "ac": ("ac --env_name CartPole-v0 -ntu 10", 0),
+    "ac-1-1": ("ac --env_name CartPole-v0 -ntu 1 -ngsptu 1", 0),
+    "ac-pendulum": (
+        "ac --env_name InvertedPendulum-v2 --ep_len 1000 --discount 0.95 -n 100 -b 5000 -lr 0.01",
+        0,
+    ),
+    "pg": ("pg --env_name CartPole-v0 -n 100 -b 5000 -rtg", 0),
+    "dqn-course-lander": ("dqn --env_name LunarLander-v3", 0),
+    "dqn-lander-to-200": ("dqn --env_name LunarLander-v3 --preset tuned --stop_at_return 200", 0),
+    **{
+        f"dqn-{env}": (f"dqn --env_name {env} --preset tuned", 100)
+        for env in ("LunarLander-v3", "CartPole-v1", "Acrobot-v1", "MountainCar-v0")
+    },
+    "dqn-pong": (f"{PONG} --stop_at_return 18 --return_window 20", 0),
+    "dqn-breakout": (
+        "dqn --env_name BreakoutNoFrameskip-v4 --preset tuned --stop_at_return 31 --return_window 20",
+        0,
+    ),
+    **{f"ppo-{env}": (f"ppo --env_name {env}", 20 if env.endswith("v4") else 100) for env in PPO_ENVS},
+    "penalty-CartPole-v1": ("ppo --objective penalty --env_name CartPole-v1", 100),
+    "penalty-Hopper-v4": ("ppo --objective penalty --env_name Hopper-v4", 20),
+    "trpo-CartPole-v1": ("trpo --env_name CartPole-v1", 100),
+    "trpo-Hopper-v4": ("trpo --env_name Hopper-v4", 20),
+    "preset-default": ("ppo --preset default --env_name CartPole-v1", 100),
+    "preset-continuous_control": ("ppo --preset continuous_control --env_name Pendulum-v1", 100),
+    "preset-lunarlander": ("ppo --preset lunarlander --env_name LunarLander-v3", 100),
+    "preset-pendulum_gae": ("ppo --preset pendulum_gae --env_name Pendulum-v1", 100),
+    "preset-pendulum_replay": ("ppo --preset pendulum_replay --env_name Pendulum-v1", 100),
+    "screening-half": ("ppo --preset pendulum_replay --env_name Pendulum-v1 --replace_probability 0.5", 100),
+    "screening-off": ("ppo --preset pendulum_replay --env_name Pendulum-v1 --replace_probability 1", 100),
+    "speed-cartpole-1": (f"{SPEED} CartPole-v1", 0),
+    "speed-cartpole-8": (f"{SPEED} CartPole-v1 {EIGHT}", 0),
+    "speed-lander-8": (f"{SPEED} LunarLander-v3 {EIGHT}", 0),
+    "speed-cheetah-8": (f"{SPEED} HalfCheetah-v4 {EIGHT}", 0),
+    "speed-hopper-8": (f"{SPEED} Hopper-v4 {EIGHT}", 0),
+}
+
+
+def measure(name: str, seed: int, folder: Path, extra_flags: str) -> str:
+    command, episodes = RUNS[name]
+    flags = [*command.split(), *extra_flags.split(), "--seed", str(seed), "--logdir", str(folder)]
+    start = time.monotonic()
+    process = subprocess.Popen([sys.executable, "-m", "cs285", *flags], stdout=subprocess.DEVNULL)
+    _, status, usage = os.wait4(process.pid, 0)
+    seconds = time.monotonic() - start
+    if status:
+        return "failed"
+    with (folder / "progress.csv").open() as table:
+        rows = [{tag: float(value) for tag, value in row.items() if value} for row in csv.DictReader(table)]
+    warm, last = rows[len(rows) // 5], rows[-1]  # the first fifth holds the compiling
+    steps, elapsed = (last[tag] - warm[tag] for tag in ("Train_EnvstepsSoFar", "TimeSinceStart"))
+    line = (
+        f"{seconds:.1f} s, {usage.ru_maxrss / 1e6:.1f} GB, {last['Train_EnvstepsSoFar']:.0f} steps at "
+        f"{steps / elapsed:.0f}/s, train {last['Train_AverageReturn']:.1f} "
+        f"(best {last['Train_BestReturn']:.1f}), last eval {last['Eval_AverageReturn']:.1f}"
+    )
+    if episodes:
+        line += f", final policy {evaluate(cs285.load(folder), episodes, deterministic=True).mean():.1f}"
+    return line
+
+
+def main(
+    names: tyro.conf.Positional[tuple[Literal[*RUNS], ...]],
+    seeds: tuple[int, ...] = (1, 2, 3),
+    keep: Path | None = None,
+    extra_flags: str = "",
+) -> None:
+    """Times include start-up. Take them on an idle machine.
+
+    Args:
+        names: What to run.
+        seeds: One run for each.
+        keep: A folder to keep the runs in.
+        extra_flags: Added to each command.
+    """
+    for name in names:
+        for seed in seeds:
+            with tempfile.TemporaryDirectory() as scratch:
+                folder = Path(keep or scratch) / f"{name}-{seed}"
+                print(f"{name} seed {seed}: {measure(name, seed, folder, extra_flags)}", flush=True)
+
+
+if __name__ == "__main__":
+    tyro.cli(main, use_underscores=True)

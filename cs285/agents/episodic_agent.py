@@ -1,0 +1,38 @@
+"""What policy gradient and actor-critic share: they learn from the latest whole episodes."""
+
+from typing import Any, TypeVar
+
+import numpy as np
+
+from cs285.agents.base_agent import BaseAgent
+from cs285.configs.episodic import EpisodicConfig
+from cs285.errors import BadInput
+from cs285.infrastructure.replay_buffer import ReplayBuffer
+from cs285.infrastructure.tf_utils import NetworkBuilder
+from cs285.objectives.returns import standardize
+
+Config = TypeVar("Config", bound=EpisodicConfig)
+
+
+class EpisodicAgent(BaseAgent[Config]):
+    replay_buffer: ReplayBuffer
+
+    def build(self, network: NetworkBuilder | None) -> None:
+        # Older steps are never read, and would only swell the checkpoints.
+        self.replay_buffer = ReplayBuffer(
+            max(self.agent_params.batch_size, self.train_batch_size), rng=self.rng
+        )
+
+    @property
+    def train_batch_size(self) -> int:
+        return self.agent_params.train_batch_size or self.agent_params.batch_size
+
+    def sample(self, batch_size: int, concat_rew: bool = True) -> tuple[Any, ...]:
+        if batch_size > self.replay_buffer.max_size:
+            raise BadInput(
+                f"To sample {batch_size} steps, set train_batch_size to that in the agent's settings."
+            )
+        return self.replay_buffer.sample_recent_data(batch_size, concat_rew)
+
+    def _standardized(self, adv_n: np.ndarray) -> np.ndarray:
+        return adv_n if self.agent_params.dont_standardize_advantages else standardize(adv_n)
