@@ -52,14 +52,14 @@ class PGAgent(EpisodicAgent[PGConfig]):
         return np.concatenate([estimate(np.asarray(re_t), self.agent_params.discount) for re_t in rews_list])
 
     def estimate_advantage(self, obs: Any, q_values: Any) -> np.ndarray:
-        """Q less the baseline, if there is one; then standardised, unless that is turned off. [N]."""
+        """`adv_n` is Q, less the baseline if there is one. [N]."""
         q_n = np.asarray(q_values, np.float64)
         # task: baseline
         adv_n = q_n
         if self.agent_params.nn_baseline:
             adv_n = q_n - baseline_values(self.actor.run_baseline_prediction(obs), q_n)
-        return self._standardized(adv_n)
         # end task
+        return self._standardized(adv_n)
 
     def estimate_gae(
         self, obs: Any, q_n: np.ndarray, rews_list: Sequence[Any], next_obs: Any, terminals: Any

@@ -68,6 +68,15 @@ TUNED_PIXELS = dict(
 )
 
 TUNED_BY_ENV: dict[str, dict[str, Any]] = {
+    "LunarLander": dict(
+        num_timesteps=700_000,
+        num_envs=2,
+        dueling=True,
+        discount=0.995,
+        n_step=5,
+        learning_rate=1e-3,
+        final_lr_factor=0.02,
+    ),
     "CartPole": dict(num_timesteps=100_000),
     "Acrobot": dict(num_timesteps=150_000),
     "MountainCar": dict(num_timesteps=200_000, learning_rate=2e-3, n_step=5),

@@ -77,10 +77,31 @@ PPO_BY_FAMILY: dict[Family, Values] = {
     "pixels": NAMED["atari_discrete"] | dict(num_timesteps=1_000_000, scale_actions=True),
     "atari": NAMED["atari_discrete"],
 }
-PPO_BY_ENV: dict[str, Values] = {}
+LANDER: Values = dict(discount=0.999, gae_lambda=0.98, n_epochs=8, batch_size=250)
+PPO_BY_ENV: dict[str, Values] = {
+    "CartPole": dict(num_timesteps=100_000),
+    "Acrobot": dict(num_timesteps=300_000),
+    "Pendulum": dict(
+        num_timesteps=100_000,
+        n_steps=125,
+        discount=0.95,
+        gae_lambda=0.9,
+        learning_rate=1.5e-3,
+        log_std_init=0.0,
+    ),
+    "LunarLander": LANDER | dict(entropy_coef=0.005),
+    "LunarLanderContinuous": LANDER | dict(log_std_init=-1.0),
+    # With less noise, a hopper may settle for standing still.
+    "Hopper": dict(n_steps=500, batch_size=250, discount=0.995, learning_rate=5e-4, log_std_init=0.0),
+    "Walker2d": dict(learning_rate=4e-4, log_std_init=-1.0),
+    "HalfCheetah": dict(discount=0.98, gae_lambda=0.92, learning_rate=5e-4, log_std_init=-1.0),
+}
 
 TRPO_VECTOR: Values = NORMALIZED | dict(num_envs=8, n_steps=500, batch_size=125, learning_rate=1e-3)
-TRPO_BY_ENV: dict[str, Values] = {}
+TRPO_BY_ENV: dict[str, Values] = {
+    "CartPole": dict(num_timesteps=200_000),
+    "Hopper": dict(discount=0.995, gae_lambda=0.97, n_epochs=5, batch_size=250),
+}
 
 
 def inputs_for(family: Family, *, shared: bool = True) -> Values:

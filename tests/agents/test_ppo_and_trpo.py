@@ -51,7 +51,7 @@ def test_a_rollouts_end_bootstraps_and_envs_stay_apart(value_target, targets):
 
 def test_the_log_prob_is_of_the_unclipped_action():
     agent, batch = prepared([path([0], [0], [0], [1], action=5.0)])
-    assert_allclose(batch.old_logp_n, [-13.41894])
+    assert_allclose(batch.old_logp_n, [-13.41894], atol=5e-6)
     assert agent.measure(batch) == pytest.approx({"KL": 0, "Clip_Fraction": 0, "Entropy": 1.41894}, abs=1e-5)
 
 
@@ -65,7 +65,7 @@ def test_reward_transforms(settings, rewards):
 
 @pytest.mark.parametrize(("value_loss", "loss"), [("mse", 4), ("huber", 1.5), ("clipped", 0.5 * 4.8**2)])
 def test_value_losses(value_loss, loss):
-    agent, batch = prepared([path([0], [5], [0], [1])], value_loss=value_loss)
+    agent, batch = prepared([path([0], [5], [0], [1])], value_loss=value_loss, value_coef=1)
     batch = batch._replace(target_n=np.float32(batch.target_n))
     assert float(agent.value_loss(np.float32([3]), batch, 0.2)) == pytest.approx(loss)
 

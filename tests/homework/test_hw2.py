@@ -174,30 +174,28 @@ def test_baseline_values_by_hand():
     })  # fmt: skip
 
 
-def advantages(**settings):
+def advantages(nn_baseline):
     """For the returns [10, 30], with a baseline whose predictions are [0.5, 1]."""
     from cs285.agents.pg_agent import PGAgent
     from cs285.configs import PGConfig
 
-    agent = PGAgent(Counter(), PGConfig(n_layers=0, **settings))
-    if agent.critic:
+    agent = PGAgent(
+        Counter(), PGConfig(n_layers=0, nn_baseline=nn_baseline, dont_standardize_advantages=True)
+    )
+    if nn_baseline:
         agent.critic.network.set_weights([np.ones((1, 1)), np.zeros(1)])
     return call_with_arrays(agent.estimate_advantage, [[0.5], [1.0]], [10.0, 30.0])
 
 
 @pytest.mark.baseline
 def test_advantages_by_hand():
-    raw = dict(dont_standardize_advantages=True)
-    always = "You standardise even when dont_standardize_advantages is set."
-    expect("advantages with a baseline", advantages(nn_baseline=True, **raw), [-15, 0], {
+    expect("advantages with a baseline", advantages(nn_baseline=True), [-15, 0], {
         "Subtract the baseline.": [10, 30],
         "You add the baseline. Subtract it.": [35, 60],
         "You subtract the raw predictions. Rescale them with baseline_values.": [9.5, 29],
-        always: [-1, 1],
+        "Do not standardise here: the line after the task does, when the settings ask for it.": [-1, 1],
     })  # fmt: skip
-    expect("advantages without a baseline", advantages(**raw), [10, 30], {always: [-1, 1]})
-    for settings, raw_n in ((dict(nn_baseline=True), [-15, 0]), ({}, [10, 30])):
-        expect("standardised advantages", advantages(**settings), [-1, 1], {"You never standardise.": raw_n})
+    expect("advantages without a baseline", advantages(nn_baseline=False), [10, 30])
 
 
 LOG_PROBS, ADVANTAGES = [-1, -2, -0.5], [2, -3, 1]

@@ -41,8 +41,6 @@ WRONG = [
     ("baseline", ("q_n.std()", "q_n.var()"), "variance"),
     ("baseline", (" + q_n.mean()", ""), "Add the returns' mean"),
     ("baseline", ("q_n - baseline", "q_n + baseline"), "You add the baseline"),
-    ("baseline", ("self._standardized(adv_n)", "adv_n"), "never standardise"),
-    ("baseline", ("self._standardized(adv_n)", "(adv_n - adv_n.mean()) / adv_n.std()"), "even when"),
     ("baseline", ("q_n - baseline", "q_n[:, None] - baseline"), "broadcast"),
     ("pg_loss", ("-tf", "tf"), "sign"),
     ("pg_loss", ("reduce_sum", "reduce_mean"), "mean"),
