@@ -19,6 +19,11 @@ class RunFailed(Stop, RuntimeError):
     exit_status = 1
 
 
+class Diverged(RunFailed):
+    def __str__(self) -> str:
+        return f"Training diverged: {self.args[0]}. Try a lower --learning_rate."
+
+
 class Interrupted(Stop):
     """The user stopped the run, and it was saved."""
 

@@ -198,6 +198,7 @@ def test_a_signal_saves_and_says_how_to_resume(tmp_path, algorithm, stop):
         rival = run(algorithm, "--resume", tmp_path)
     finally:
         os.killpg(process.pid, stop)  # to the workers too, as a terminal does
+        process.send_signal(stop)  # and once more, as a wrapper that forwards it does
     result = finish(process)
     assert rival.returncode == 2 and "Another process" in rival.err
     assert result.returncode == 130 and "Traceback" not in result.err

@@ -160,9 +160,7 @@ class RunConfig:
                     f"--{name} cannot change on --resume: the run has {getattr(saved, name)}, "
                     f"not {chosen[name]}. Leave it out, or start a new run."
                 )
-        # A run that stopped at its goal would otherwise stop again at once.
-        reached_goal = {"stop_at_return": None} if self.length_setting in chosen else {}
-        return saved.changed(**reached_goal | chosen)
+        return saved.changed(**chosen)
 
     @property
     def length(self) -> int:

@@ -99,22 +99,17 @@ class DQNCritic(BaseCritic):
             hparams.discount**steps_n * ones_n,
             weight_n * ones_n,
         )
-        size, rate = (
-            minibatch_size or len(re_n),
-            hparams.learning_rate if learning_rate is None else learning_rate,
-        )
-        done, steps = 0, len(re_n) // size * hparams.num_critic_updates_per_agent_update
-        totals, self.td_error_n = np.zeros(2), np.zeros(len(re_n), np.float32)
+        size, copy_every = minibatch_size or len(re_n), hparams.target_update_freq
+        rate = hparams.learning_rate if learning_rate is None else learning_rate
+        steps = len(re_n) // size * hparams.num_critic_updates_per_agent_update
+        done, totals, self.td_error_n = 0, np.zeros(2), np.zeros_like(ones_n)
         while done < steps:
             # A burst pauses wherever a target copy is due, so grouping updates never moves one.
-            count = min(
-                steps - done, hparams.target_update_freq - self.num_updates % hparams.target_update_freq
-            )
-            sums, self.td_error_n = self._compiled_steps(
-                batch, self.td_error_n, size, done, done + count, rate
-            )
-            totals, done, self.num_updates = totals + sums, done + count, self.num_updates + count
-            if self.num_updates % hparams.target_update_freq == 0:
+            end = min(steps, done + copy_every - self.num_updates % copy_every)
+            sums, self.td_error_n = self._compiled_steps(batch, self.td_error_n, size, done, end, rate)
+            self.num_updates += end - done
+            done, totals = end, totals + sums
+            if self.num_updates % copy_every == 0:
                 self.update_target_network()
                 self.num_target_updates += 1
         loss, self.mean_q = (totals / steps).tolist()

@@ -12,14 +12,14 @@ from typing import TYPE_CHECKING, Any
 from threadpoolctl import threadpool_limits
 
 from cs285.configs import RunConfig
-from cs285.errors import BadInput, Interrupted, RunFailed
+from cs285.errors import BadInput, Diverged, Interrupted, RunFailed
 from cs285.infrastructure import console, interrupts, run_folder
 from cs285.infrastructure.checkpoints import REPLAY, Checkpoints
 from cs285.infrastructure.collectors import make_collector
 from cs285.infrastructure.envs import EnvFactory
 from cs285.infrastructure.reporter import Reporter
 from cs285.infrastructure.run_plan import check_own_parts, plan_run
-from cs285.infrastructure.state import State, all_finite
+from cs285.infrastructure.run_state import RunState
 
 if TYPE_CHECKING:
     from cs285.agents.base_agent import BaseAgent
@@ -43,7 +43,6 @@ class RL_Trainer:
         command: str | None = None,
     ) -> None:
         own_parts = {"env_fn": env_fn, "network": network, "agent_class": agent_class}
-        self._own_parts = [name for name, part in own_parts.items() if part]
         self._data_dir, self._command = Path(data_dir), command or f"cs285 {params.algorithm}"
         self.logdir, saved = params.resume, None
         if params.resume:
@@ -51,21 +50,24 @@ class RL_Trainer:
             saved = self._checkpoints.read()
             check_own_parts(saved, own_parts)
         plan = plan_run(params, env_fn, saved)
-        self.params, self._spaces = plan.params, plan.spaces
+        self.params = plan.params
         in_process = bool(network or agent_class) or plan.spaces.pixels
         self.collector = make_collector(
             self.params, plan.recipe, in_process=in_process, pixels=plan.spaces.pixels
         )
         self.reporter = Reporter(self.params, plan.recipe, self.collector)
-        self._best: State | None = None  # not yet on disk
-        self._best_return: float | None = None
         with contextlib.ExitStack() as on_failure:
             on_failure.callback(self.collector.close)
             self.collector.open()  # workers start up while TensorFlow is imported
             self.agent = self._build_agent(agent_class, network)
+            own_names = [name for name, part in own_parts.items() if part]
+            self._state = RunState(self.agent, self.collector, self.reporter, own_names)
             if saved:
-                self._restore(saved)
+                self._state.restore(saved)
             self._notes = plan.notes + self.agent.before_training()
+            if self._reached_goal() and "stop_at_return" not in params.chosen():
+                self._notes.append("the run had reached its --stop_at_return, so it now goes on past it.")
+                self.params = self.params.changed(stop_at_return=None)
             on_failure.pop_all()
 
     def run_training_loop(self, n_iter: int | None = None) -> dict[str, float]:
@@ -93,8 +95,8 @@ class RL_Trainer:
                 while not (finished or stop_requested.is_set()):
                     finished = self._iterate()
                     if self._checkpoints.is_due():
-                        self._save()
-                self._save()
+                        self._state.save(self._checkpoints)
+                self._state.save(self._checkpoints)
             except (RunFailed, OSError) as error:
                 raise RunFailed(
                     f"{error}\nThe run stopped after {collector.iterations} iterations and "
@@ -102,7 +104,7 @@ class RL_Trainer:
                 ) from error
             finally:
                 with contextlib.suppress(OSError):
-                    self._save_best()
+                    self._state.save_best(self._checkpoints)
         resume = f"{self._command} --resume {shlex.quote(str(self.logdir))}"
         if not finished:
             console.say(self.reporter.summary("Stopped"))
@@ -129,14 +131,14 @@ class RL_Trainer:
                 logs = agent.train(*agent.sample(agent.train_batch_size))
         for tag, value in logs.items():
             if not math.isfinite(value):
-                raise RunFailed(f"Training diverged: {tag} is {value}. Try a lower --learning_rate.")
+                raise Diverged(f"{tag} is {value}")
         # 4. Report.
         last = reached_goal or collector.progress >= params.length
         logged = self.reporter.report(logs, agent.actor.snapshot, explorer, last)
         if params.best_by == "eval" and "Eval_AverageReturn" in logged:
-            self._keep_if_best(logged["Eval_AverageReturn"])
+            self._state.keep_if_best(logged["Eval_AverageReturn"])
         if params.save_params and logged:
-            self._checkpoints.save_logged(self._state(skip=REPLAY), collector.log_step)
+            self._checkpoints.save_logged(self._state.get(skip=REPLAY), collector.log_step)
         return last
 
     def _reached_goal(self) -> bool:
@@ -149,14 +151,7 @@ class RL_Trainer:
         if average is not None:
             self.agent.on_average_return(average)
             if self.params.best_by == "train":
-                self._keep_if_best(average)
-
-    def _keep_if_best(self, average_return: float) -> None:
-        best = -math.inf if self._best_return is None else self._best_return
-        # Of equals the later is likely the sounder, but one copy between saves is enough.
-        if average_return > best or (average_return == best and self._best is None):
-            self._best_return = average_return
-            self._best = self._state(skip=REPLAY)
+                self._state.keep_if_best(average)
 
     def _build_agent(self, agent_class: Any, network: Any) -> "BaseAgent[Any]":
         from cs285.infrastructure import backend  # slow, so it waits until the input has passed its checks
@@ -178,10 +173,11 @@ class RL_Trainer:
         is_new = self.logdir is None
         self.logdir = run = self.logdir or run_folder.create(self.params, self._data_dir)
         cleanup.callback(run_folder.lock(run).release)
+        self.collector.params = self.params  # the length may have changed
         if is_new:
             run_folder.check_unused(run)  # again, now that no other process can start in it
             self._checkpoints = Checkpoints(run)
-            self._checkpoints.save_first(self._state())
+            self._checkpoints.save_first(self._state.get())
         self._checkpoints.check_unchanged()
         run_folder.write_config(run, self.params)
         params, collector = self.params, self.collector
@@ -192,41 +188,6 @@ class RL_Trainer:
         )
         for note in self._notes:
             console.notice(note)
-        collector.params = params
         collector.open()
         self.reporter.open(params, run)
         cleanup.callback(self.reporter.close)
-
-    def _state(self, skip: tuple[str, ...] = ()) -> State:
-        return {
-            "settings": run_folder.saved_settings(self.params),
-            "spaces": self._spaces.description(),
-            "own_parts": self._own_parts,
-            "agent": self.agent.get_state(skip),
-            "collector": self.collector.get_state(),
-            "reporter": self.reporter.get_state(),
-            "best_return": self._best_return,
-        }
-
-    def _restore(self, saved: State) -> None:
-        self.agent.set_state(saved["agent"])
-        self.collector.set_state(saved["collector"])
-        self.reporter.set_state(saved["reporter"])
-        self._best_return = saved["best_return"]
-
-    def _save(self) -> None:
-        state = self._state()
-        if not all_finite({name: part for name, part in state["agent"].items() if name not in REPLAY}):
-            raise RunFailed(
-                "Training diverged: the agent holds NaN or infinity. Try a lower --learning_rate."
-            )
-        self.reporter.flush()  # first, so that the logs never lag behind a checkpoint
-        if self._best_return is None:  # too few episodes to judge by, so the latest stands in
-            self._best = self._state(skip=REPLAY)
-        self._save_best()
-        self._checkpoints.save_latest(state, self.collector.progress)
-
-    def _save_best(self) -> None:
-        if self._best and all_finite(self._best["agent"]):
-            self._checkpoints.save_best(self._best)
-        self._best = None

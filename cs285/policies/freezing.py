@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from cs285.errors import RunFailed
+from cs285.errors import Diverged
 from cs285.infrastructure.backend import keras
 from cs285.infrastructure.compiling import Compiled
 from cs285.infrastructure.tf_utils import Standardize
@@ -47,7 +47,7 @@ def read(variable: Any) -> np.ndarray:
 def _finite(array: np.ndarray) -> np.ndarray:
     # An arg max over NaN is 0, a valid action, so nothing else would notice.
     if not np.isfinite(array).all():
-        raise RunFailed("Training diverged: the network holds NaN or infinity. Try a lower --learning_rate.")
+        raise Diverged("the network holds NaN or infinity")
     return array
 
 

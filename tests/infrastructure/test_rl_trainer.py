@@ -254,3 +254,10 @@ def test_loading_leaves_the_callers_random_numbers_alone(train):
     random.seed(7)
     cs285.load(run)
     assert random.random() == random.Random(7).random()
+
+
+@pytest.mark.parametrize(("goal", "goal_after"), [(3, None), (4, 4)])
+def test_resuming_keeps_a_goal_until_it_is_reached(train, goal, goal_after):
+    run = train("pg", env_name="toy_envs:Counter-v0", stop_at_return=goal).logdir
+    assert train("pg", resume=run, n_iter=5).params.stop_at_return == goal_after
+    assert len(progress(run)) == 5
