@@ -1,5 +1,6 @@
 """The `cs285` command. Heavy imports wait until the flags are read, so that --help is quick."""
 
+import atexit
 import gc
 import pkgutil
 import shlex
@@ -40,10 +41,20 @@ def run(command: str, args: Sequence[str], prog: str, data_dir: Path) -> None:
         raise BadInput(f"{command!r} is not a command.\n\n{usage()}")
 
 
+def collect_garbage_less() -> None:
+    """Python would scan TensorFlow's million objects again and again while importing it, and at exit."""
+
+    def skip_last_scan() -> None:
+        if "ale_py" not in sys.modules:  # it would report its types as leaked
+            gc.freeze()
+
+    gc.set_threshold(200_000)
+    atexit.register(skip_last_scan)
+
+
 def main(command: str | None = None, data_dir: Path = Path("data")) -> None:
     """Run the command line. An entry script names its `command`; `cs285` takes it from the user."""
-    # By default Python would scan TensorFlow's million objects for garbage over and over while importing it.
-    gc.set_threshold(200_000)
+    collect_garbage_less()
     args = sys.argv[1:]
     if command is None:
         command = args.pop(0) if args else "--help"

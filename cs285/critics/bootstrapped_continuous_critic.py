@@ -14,8 +14,6 @@ from cs285.infrastructure.tf_utils import NetworkBuilder, network_builder
 from cs285.objectives.returns import td_targets
 from cs285.objectives.shapes import Tensor
 
-MOST_ROWS_FOR_XLA = 2000  # beyond this, a plain graph multiplies matrices faster
-
 
 class BootstrappedContinuousCritic(ValueCritic):
     def __init__(
@@ -23,9 +21,7 @@ class BootstrappedContinuousCritic(ValueCritic):
     ) -> None:
         self.hparams, spaces = settle(hparams, spaces)
         super().__init__(spaces, network or network_builder(hparams), hparams.learning_rate)
-        xla_rows = hparams.train_batch_size or hparams.batch_size
-        small = not spaces.pixels and xla_rows <= MOST_ROWS_FOR_XLA
-        self._compiled_update = Compiled(self._update, xla_rows if small else None)
+        self._compiled_update = Compiled(self._update)
 
     def update(self, ob_no: Any, next_ob_no: Any, re_n: Any, terminal_n: Any) -> float:
         """Fit V to TD targets, renewing them as it goes. Returns the last step's loss."""

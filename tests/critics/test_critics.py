@@ -32,11 +32,11 @@ def test_value_critic_learns_a_chain():
     assert int(critic.optimizer.iterations) == 300
 
 
-def test_changing_batch_lengths_trace_at_most_twice():
+def test_changing_batch_lengths_trace_once():
     critic = BootstrappedContinuousCritic(ACConfig(batch_size=20, num_target_updates=1))
     for rows in range(1, 51):
         critic.update(np.ones((rows, 4)), np.ones((rows, 4)), np.ones(rows), np.zeros(rows))
-    assert len(critic._compiled_update.traces) == 2
+    assert len(critic._compiled_update.traces) == 1
 
 
 @pytest.mark.parametrize(
