@@ -24,7 +24,7 @@ setup(
         "pillow>=10",
         "psutil>=6",
         "pydantic>=2.10,<3",
-        "setuptools",  # TensorFlow Probability imports distutils, which Python 3.12 dropped
+        "setuptools>=80",  # TensorFlow Probability imports distutils, which Python 3.12 dropped
         "tensorboard>=2.22",
         "tensorflow>=2.22,<2.23",
         "tensorflow-probability[tf]>=0.25,<0.26",

@@ -29,7 +29,12 @@ def flags(algorithm, **changes):
 
 def endless(algorithm, folder, **options):
     length = {CONFIGS[algorithm].length_setting: 10**8}
-    process = start(algorithm, *flags(algorithm, logdir=folder, num_workers=1, **length), **options)
+    process = start(
+        algorithm,
+        *flags(algorithm, logdir=folder, num_workers=1, **length),
+        stdout=subprocess.DEVNULL,
+        **options,
+    )
     wait_for(lambda: (folder / "config.json").exists() or process.poll() is not None)
     return process
 
@@ -212,8 +217,11 @@ def test_a_signal_saves_and_says_how_to_resume(tmp_path, algorithm, stop):
 def test_kill_9_then_resume(train, tmp_path, algorithm):
     folder, moments = tmp_path / "killed", random.Random(0)
     process = endless(algorithm, folder)
-    for delay in (0, moments.uniform(3, 4), moments.uniform(3, 4)):
-        time.sleep(delay)
+    for kill in range(3):
+        if kill:  # the first comes before any save but the first
+            saved = set(folder.glob("checkpoints/latest*"))
+            wait_for(lambda: set(folder.glob("checkpoints/latest*")) - saved)  # noqa: B023
+            time.sleep(moments.uniform(0, 1))
         workers = psutil.Process(process.pid).children()
         process.kill()
         assert finish(process).returncode == -signal.SIGKILL  # its pipes close only once no worker holds them
@@ -221,14 +229,14 @@ def test_kill_9_then_resume(train, tmp_path, algorithm):
             worker.is_running() and worker.status() != "zombie" for worker in psutil.wait_procs(workers, 5)[1]
         )
         starts = len(list(folder.glob("events*")))
-        process = start(algorithm, "--resume", folder)
+        process = start(algorithm, "--resume", folder, stdout=subprocess.DEVNULL)
         wait_for(lambda: len(list(folder.glob("events*"))) > starts)  # noqa: B023
     time.sleep(1)
     process.terminate()
     assert finish(process).returncode == 130
     rows = progress(folder)
     steps = [row["step"] for row in rows]
-    assert steps == sorted(set(steps))
+    assert len(steps) > 1 and steps == sorted(set(steps))
     if algorithm in ("pg", "ac"):
         whole = train(algorithm, n_iter=len(rows))
         assert rows == progress(whole.logdir)

@@ -51,6 +51,10 @@ class ValueCritic(StateCritic):
         """One step on the mean squared error. Returns that error."""
 
         def loss() -> Tensor:
-            return tf.reduce_mean(squared_errors(self.values(ob_no), target_n))
+            # The halves are independent, so TensorFlow runs them on two cores. The first has a
+            # spare row, because a convolution cannot take an empty batch.
+            half = tf.shape(ob_no)[0] // 2
+            v_n = tf.concat([self.values(ob_no[: half + 1])[:half], self.values(ob_no[half:])], axis=0)
+            return tf.reduce_mean(squared_errors(v_n, target_n))
 
         return minimize(self.optimizer, loss, self.trainable_variables)

@@ -58,7 +58,7 @@ GROUPS = [
         dict(lr_drop_factor=0.5, lr_drop_at_return=0, return_window=99),
     ),
     ("trpo", ROLLOUT, dict(max_kl=0.001, cg_steps=1, cg_damping=9, learning_rate=0.1)),
-    ("trpo", ROLLOUT | dict(max_kl=50), dict(line_search_steps=1)),
+    ("trpo", ROLLOUT | dict(max_kl=1, cg_damping=0), dict(line_search_steps=1)),
 ]
 
 

@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+from gymnasium.spaces import Box, Discrete
 from numpy.testing import assert_allclose, assert_array_equal
 
 from cs285.configs import ACConfig, DQNConfig
@@ -79,3 +80,11 @@ def test_td_errors_are_reported_row_by_row():
     critic = q_critic(np.zeros((2, 2)), np.zeros((2, 2)), prioritized_replay=True, target_update_freq=1)
     critic.update(np.eye(2), [0, 1], [3, -2], np.eye(2), [1, 1], minibatch_size=1)
     assert_array_equal(critic.td_error_n, [3, -2])
+
+
+def test_a_batch_of_one_image_trains():
+    spaces = Spaces(Box(0, 255, (12, 12, 1), np.uint8), Discrete(2))
+    critic = BootstrappedContinuousCritic(ACConfig(learning_rate=1e-3), spaces=spaces)
+    image = np.full((1, 12, 12, 1), 99, np.uint8)
+    critic.update(image, image, [1], [1])
+    assert_allclose(critic.forward(image), [1], atol=0.05)

@@ -154,7 +154,7 @@ def test_reward_to_go_properties():
     expect("the later steps, without the first ten", call_with_arrays(reward_to_go, re_t[10:], 0.9), q_t[10:])
     expect("a single step", call_with_arrays(reward_to_go, [7.0], 0.9), [7])
     with np.errstate(all="ignore"):
-        if not np.allclose(reward_to_go(np.ones(1200), 0.5)[[0, 1150, -1]], [2, 2, 1]):
+        if not np.allclose(np.array(reward_to_go(np.ones(1200), 0.5))[[0, 1150, -1]], [2, 2, 1]):
             hint("A long episode goes wrong. Do you divide by discount**t, which underflows to 0?")
 
 

@@ -113,7 +113,7 @@ WRONG = [
         ("(ratio_n * adv_n, clipped_n * adv_n)", "(ratio_n, clipped_n) * adv_n"),
         "after multiplying",
     ),
-    ("clipped_objective", ("1.0 ", ""), "[-e, e]"),
+    ("clipped_objective", ("1.0 - clip_range, 1.0 + ", "-clip_range, "), "[-e, e]"),
     ("clipped_value_loss", ("tf.maximum", "tf.minimum"), "min of the two"),
     ("clipped_value_loss", ("0.5 * ", ""), "1/2"),
     (
