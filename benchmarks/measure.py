@@ -1,6 +1,7 @@
 """Runs the commands behind docs/results.md and docs/performance.md, and prints a line for each seed."""
 
 import csv
+import math
 import os
 import subprocess
 import sys
@@ -37,10 +38,16 @@ RUNS = {
         f"dqn-{env}": (f"dqn --env_name {env} --preset tuned", 100)
         for env in ("LunarLander-v3", "CartPole-v1", "Acrobot-v1", "MountainCar-v0")
     },
+    "dqn-course-pong": ("dqn --learning_starts 1000 --num_timesteps 4000 --scalar_log_freq 500 -eb 0", 0),
+    "ppo-pong": (
+        "ppo --preset atari_discrete --env_name PongNoFrameskip-v4 --num_timesteps 1500000 "
+        "--return_window 20 --scalar_log_freq 50000 -eb 0",
+        0,
+    ),
     "dqn-pong": (f"{PONG} --stop_at_return 18 --return_window 20", 0),
     "dqn-breakout": (
-        "dqn --env_name BreakoutNoFrameskip-v4 --preset tuned --stop_at_return 31 --return_window 20",
-        0,
+        "dqn --env_name BreakoutNoFrameskip-v4 --preset tuned --return_window 20",
+        50,
     ),
     **{f"ppo-{env}": (f"ppo --env_name {env}", 20 if env.endswith("v4") else 100) for env in PPO_ENVS},
     "penalty-CartPole-v1": ("ppo --objective penalty --env_name CartPole-v1", 100),
@@ -78,7 +85,7 @@ def measure(name: str, seed: int, folder: Path, extra_flags: str) -> str:
     line = (
         f"{seconds:.1f} s, {usage.ru_maxrss / 1e6:.1f} GB, {last['Train_EnvstepsSoFar']:.0f} steps at "
         f"{steps / elapsed:.0f}/s, train {last['Train_AverageReturn']:.1f} "
-        f"(best {last['Train_BestReturn']:.1f}), last eval {last['Eval_AverageReturn']:.1f}"
+        f"(best {last['Train_BestReturn']:.1f}), last eval {last.get('Eval_AverageReturn', math.nan):.1f}"
     )
     if episodes:
         line += f", final policy {evaluate(cs285.load(folder), episodes, deterministic=True).mean():.1f}"
