@@ -231,7 +231,7 @@ def test_kill_9_then_resume(train, tmp_path, algorithm):
         starts = len(list(folder.glob("events*")))
         process = start(algorithm, "--resume", folder, stdout=subprocess.DEVNULL)
         wait_for(lambda: len(list(folder.glob("events*"))) > starts)  # noqa: B023
-    time.sleep(1)
+    wait_for(lambda: len(progress(folder)) > 3)
     process.terminate()
     assert finish(process).returncode == 130
     rows = progress(folder)
