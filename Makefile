@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: run test test-slow lint
+.PHONY: run test test-slow lint bench
 
 run: .venv/installed
 	$(BIN)/python scripts/run_hw3_actor_critic.py --env_name CartPole-v0 -ntu 10
@@ -17,7 +17,15 @@ lint: .venv/installed
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 
+bench: .venv/installed .venv-peers/installed
+	$(BIN)/python benchmarks/bench.py $(ROWS)
+
+.venv-peers/installed: benchmarks/peer-requirements.txt
+	$(PYTHON) -m venv .venv-peers
+	.venv-peers/bin/python -m pip install --quiet -r $<
+	touch $@
+
 .venv/installed: setup.py
 	$(PYTHON) -m venv .venv
-	$(BIN)/python -m pip install --quiet -e ".[mujoco,test,lint]"
+	$(BIN)/python -m pip install --quiet -e ".[mujoco,ray,test,lint]"
 	touch $@

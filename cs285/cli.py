@@ -12,10 +12,18 @@ import tyro
 
 from cs285.configs import CONFIGS
 from cs285.configs.flags import parse_flags
-from cs285.errors import BadInput, Interrupted, Stop
+from cs285.errors import BadInput, Interrupted, RunFailed, Stop
 
 # Commands that work on finished runs: name -> (function, summary).
-TOOLS = {"eval": ("cs285.experiments.evaluate:evaluate_command", "Score a saved policy on fresh episodes.")}
+TOOLS = {
+    "eval": ("cs285.experiments.evaluate:evaluate_command", "Score a saved policy, film it or watch it."),
+    "plot": ("cs285.experiments.plot:plot", "Plot runs against each other."),
+    "export": ("cs285.experiments.export:export_command", "Write a policy as a TensorFlow SavedModel."),
+    "sweep": (
+        "cs285.experiments.sweeps.command:sweep_command",
+        "Run a grid of settings, or a whole handout.",
+    ),
+}
 
 
 def usage() -> str:
@@ -33,6 +41,8 @@ def run(command: str, args: Sequence[str], prog: str, data_dir: Path) -> None:
         from cs285.infrastructure.rl_trainer import RL_Trainer
 
         RL_Trainer(params, data_dir=data_dir, command=prog).run_training_loop()
+    elif command == "sweep":  # its flags depend on the algorithm, so it reads them itself
+        pkgutil.resolve_name(TOOLS[command][0])(args, prog, data_dir)
     elif command in TOOLS:
         tyro.cli(pkgutil.resolve_name(TOOLS[command][0]), args=args, prog=prog, use_underscores=True)
     elif command in ("-h", "--help"):
@@ -66,6 +76,9 @@ def main(command: str | None = None, data_dir: Path = Path("data")) -> None:
     except Stop as stop:
         print(stop if isinstance(stop, Interrupted) else f"error: {stop}", file=sys.stderr)
         sys.exit(stop.exit_status)
+    except OSError as error:  # a file that cannot be read or written
+        print(f"error: {error}", file=sys.stderr)
+        sys.exit(RunFailed.exit_status)
     except KeyboardInterrupt:
         print("Interrupted.", file=sys.stderr)
         sys.exit(Interrupted.exit_status)

@@ -7,6 +7,7 @@ import multiprocessing.forkserver
 import os
 import signal
 import sys
+import tempfile
 import threading
 import time
 from pathlib import Path
@@ -102,6 +103,7 @@ def _run(project: Path, args: list[str], results: Any) -> None:
     os.chdir(project)
     sys.path.insert(0, str(project))  # the project always has a cs285, so an installed one is never reached
     sys.dont_write_bytecode = True
+    tempfile.tempdir = str(project)  # this process is killed, so it cannot clear up after itself
     recorder = Recorder()
     # Without capture, prints go nowhere instead of filling the disk.
     pytest.main([*args, "-s", "--tb=line", "-p", "no:cacheprovider"], plugins=[recorder])

@@ -14,6 +14,8 @@ FOR_STUDENTS = (
     "setup.py",
     "pyproject.toml",
     ".gitignore",
+    "cs285/experiments/sweeps/named/*.toml",
+    "data/reference/*.json",
     "scripts/run_*.py",
     "scripts/pack_submission.py",
     "homework/__init__.py",

@@ -48,7 +48,8 @@ class DQNAgent(BaseAgent[DQNConfig]):
 
     @property
     def epsilon(self) -> float:
-        return 1.0 if self.t < self.agent_params.learning_starts else self.exploration.value(self.t)
+        is_untrained = self.t < self.agent_params.learning_starts and not self.agent_params.init_from
+        return 1.0 if is_untrained else self.exploration.value(self.t)
 
     def collection_policy(self) -> Snapshot:
         return self.actor.snapshot(self.epsilon)
@@ -59,7 +60,8 @@ class DQNAgent(BaseAgent[DQNConfig]):
         since, every = max(self.t, self.agent_params.learning_starts), self.agent_params.learning_freq
         self.t += sum(map(get_pathlength, paths))
         self._updates_due = max(self.t // every - since // every, 0)
-        if self.agent_params.subtract_background and self._updates_due and not self.critic.num_updates:
+        is_first_update = self._updates_due and not (self.critic.num_updates or self.agent_params.init_from)
+        if self.agent_params.subtract_background and is_first_update:
             self.critic.set_background(self.sample(BACKGROUND_SAMPLES).ob_no)
 
     @property

@@ -57,17 +57,19 @@ class PGAgent(EpisodicAgent[PGConfig]):
         # task: baseline
         adv_n = q_n
         if self.agent_params.nn_baseline:
-            adv_n = q_n - baseline_values(self.actor.run_baseline_prediction(obs), q_n)
+            adv_n = q_n - self.baseline(obs, q_n)
         # end task
         return self._standardized(adv_n)
+
+    def baseline(self, obs: Any, q_n: np.ndarray) -> np.ndarray:
+        """b(s), on the scale of this batch's returns. [N]."""
+        return baseline_values(self.actor.run_baseline_prediction(obs), q_n)
 
     def estimate_gae(
         self, obs: Any, q_n: np.ndarray, rews_list: Sequence[Any], next_obs: Any, terminals: Any
     ) -> np.ndarray:
         discount, gae_lambda = self.agent_params.discount, self.agent_params.gae_lambda or 0.0
-        v_n, next_v_n = (
-            baseline_values(self.actor.run_baseline_prediction(ob), q_n) for ob in (obs, next_obs)
-        )
+        v_n, next_v_n = self.baseline(obs, q_n), self.baseline(next_obs, q_n)
         delta_n = td_errors(np.concatenate(rews_list), v_n, next_v_n, np.asarray(terminals), discount)
         last_n = np.concatenate([np.arange(len(re_t)) == len(re_t) - 1 for re_t in rews_list])
         return self._standardized(generalized_advantages(delta_n, last_n, discount, gae_lambda))

@@ -54,6 +54,8 @@ class RunConfig:
     """The exact run folder. None makes a new one under data/."""
     resume: Path | None = None
     """A run folder to carry on from its latest checkpoint, with the settings saved in it."""
+    init_from: Path | None = None
+    """A run folder or checkpoint whose policy this new run starts from. Its env is the default."""
     stop_at_return: float | None = None
     """Stop once Train_AverageReturn reaches this."""
 
@@ -116,8 +118,12 @@ class RunConfig:
             )
             raise BadInput("; ".join(problems)) from None
 
+    @classmethod
+    def names(cls) -> list[str]:
+        return [field.name for field in dataclasses.fields(cls) if field.name != "named"]
+
     def values(self) -> dict[str, Any]:
-        return {name: value for name, value in vars(self).items() if name != "named"}
+        return {name: getattr(self, name) for name in self.names()}
 
     def chosen(self) -> dict[str, Any]:
         """The settings that the user chose, by naming them or through `dataclasses.replace`."""
@@ -132,11 +138,11 @@ class RunConfig:
         named = None if self.named is None else self.named | changes.keys()
         return self.create(**self.values() | changes, named=named)
 
-    def for_env(self, family: Family) -> Self:
-        """These settings with the preset filled in beneath them, checked as a whole."""
+    def for_env(self, family: Family, inherited: dict[str, Any] | None = None) -> Self:
+        """These settings with `inherited` ones and then the preset filled in beneath, checked as a whole."""
         params = self
         if self.named is not None:
-            preset = self.create(**self._preset_values(family)).values()
+            preset = self.create(**self._preset_values(family) | (inherited or {})).values()
             params = self.create(**preset | self.chosen(), named=None)
             for name, reason in params._without_effect(family).items():
                 if name in self.chosen() and getattr(params, name) != preset[name]:

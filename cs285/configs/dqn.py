@@ -100,6 +100,11 @@ class DQNConfig(StepwiseConfig):
     def _preset_values(self, family: Family) -> dict[str, Any]:
         return dqn_presets.preset_values(self.preset, self.env_name, family)
 
+    def _derived_values(self, chosen: dict[str, Any]) -> dict[str, Any]:
+        # A saved policy has no use for a long spell of random actions.
+        greedy = {"epsilon_steps": 1} if self.init_from and "epsilon_steps" not in chosen else {}
+        return super()._derived_values(chosen) | greedy
+
     def _without_effect(self, family: Family) -> dict[str, str]:
         priorities, decay = ("priority_alpha", "priority_beta"), ("lr_decay_start", "lr_decay_end")
         return (

@@ -1,12 +1,9 @@
 """Bringing a saved agent back."""
 
-import os
 import pkgutil
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from cs285.infrastructure.archive import read_state
-from cs285.infrastructure.checkpoints import REPLAY, Checkpoints
+from cs285.infrastructure.checkpoints import REPLAY
 from cs285.infrastructure.run_folder import params_from
 from cs285.infrastructure.run_plan import check_own_parts
 from cs285.infrastructure.spaces import Spaces
@@ -14,11 +11,6 @@ from cs285.infrastructure.state import State
 
 if TYPE_CHECKING:
     from cs285.agents.base_agent import BaseAgent
-
-
-def read_run(run: str | os.PathLike[str], best: bool = False) -> State:
-    path = Path(run)
-    return read_state(path, REPLAY) if path.is_file() else Checkpoints(path).read(best, REPLAY)
 
 
 def agent_from(saved: State, network: Any = None, agent_class: Any = None) -> "BaseAgent[Any]":

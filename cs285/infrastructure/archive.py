@@ -23,17 +23,25 @@ class Unreadable(BadInput):
 
 
 @contextlib.contextmanager
-def atomic_write(path: Path) -> Iterator[IO[bytes]]:
-    """Whenever the process dies, `path` holds the old content or all of the new."""
+def atomic_path(path: Path) -> Iterator[Path]:
+    """A file to write instead. Whenever the process dies, `path` holds the old content or all of the new."""
     partial = path.with_name(f".{path.name}.partial")
     try:
-        with partial.open("wb") as file:
-            yield file
-            file.flush()
-            os.fsync(file.fileno())
+        partial.unlink(missing_ok=True)  # in someone else's run it could be a link to any file
+        partial.touch()
+        yield partial
         partial.replace(path)
     finally:
-        partial.unlink(missing_ok=True)
+        with contextlib.suppress(OSError):  # the first error is the one to report
+            partial.unlink()
+
+
+@contextlib.contextmanager
+def atomic_write(path: Path) -> Iterator[IO[bytes]]:
+    with atomic_path(path) as partial, partial.open("wb") as file:
+        yield file
+        file.flush()
+        os.fsync(file.fileno())
 
 
 def write_state(path: Path, state: State) -> None:

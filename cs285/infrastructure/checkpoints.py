@@ -1,5 +1,6 @@
 """Which checkpoints a run keeps, when it saves them, and which one it opens."""
 
+import os
 import time
 from collections.abc import Collection
 from pathlib import Path
@@ -60,6 +61,11 @@ class Checkpoints:
         took = time.monotonic() - started
         self._next_save = time.monotonic() + max(SECONDS_BETWEEN_SAVES, took / LARGEST_SHARE_OF_TIME)
 
+    def newest_whole(self) -> Path:
+        self.read(skip=REPLAY)
+        assert self._previous
+        return self._previous
+
     def read(self, best: bool = False, skip: Collection[str] = ()) -> State:
         """The best checkpoint, or the newest one that is whole."""
         if not self.run.is_dir():
@@ -78,3 +84,13 @@ class Checkpoints:
             f"{self.run} has no readable checkpoint. Name the folder that holds config.json "
             "and checkpoints/, or start a new run."
         )
+
+
+def read_run(run: str | os.PathLike[str], best: bool = False) -> State:
+    """A run folder's latest or best checkpoint, or one checkpoint file, without the replay buffer."""
+    path = Path(run)
+    if path.is_file() and best:
+        raise BadInput(f"{path} is one checkpoint already. To get the best, name the run folder.")
+    if path.is_file() or path.suffix == ".ckpt":
+        return read_state(path, REPLAY)
+    return Checkpoints(path).read(best, REPLAY)

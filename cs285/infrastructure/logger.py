@@ -1,5 +1,6 @@
 """A run's scalars and videos, written to TensorBoard's event file and to progress.csv."""
 
+import contextlib
 import csv
 import io
 import math
@@ -11,9 +12,10 @@ from typing import Any
 
 from tensorboard.compat.proto.event_pb2 import Event, SessionLog
 from tensorboard.compat.proto.summary_pb2 import Summary
-from tensorboard.summary.writer.event_file_writer import EventFileWriter
+from tensorboard.summary.writer.record_writer import RecordWriter
 
 from cs285.infrastructure.archive import atomic_write
+from cs285.infrastructure.history import EVENTS, TABLE, read_table
 from cs285.infrastructure.utils import PathDict
 from cs285.infrastructure.videos import side_by_side, to_gif
 
@@ -21,8 +23,13 @@ from cs285.infrastructure.videos import side_by_side, to_gif
 class Logger:
     def __init__(self, log_dir: str | os.PathLike[str], *, resume_after: int | None = None) -> None:
         """With `resume_after`, whatever an earlier start logged beyond that step is dropped."""
-        self._events = EventFileWriter(os.path.abspath(log_dir), flush_secs=2)
-        self._table = Path(log_dir) / "progress.csv"
+        os.makedirs(log_dir, exist_ok=True)
+        # TensorBoard's EventFileWriter writes in a thread, where a full disk would go unreported.
+        seconds, nanoseconds = divmod(time.time_ns(), 10**9)
+        name = EVENTS.replace("*", f"{seconds}.{nanoseconds:09}.cs285")  # readers go by the names' order
+        self._events = RecordWriter(open(Path(log_dir) / name, "xb"))  # noqa: SIM115
+        self._add_event(0, file_version="brain.Event:2")
+        self._table = Path(log_dir) / TABLE
         self._columns = ["step"]
         self._row: dict[str, Any] = {}
         if resume_after is not None:
@@ -30,15 +37,10 @@ class Logger:
             self._rewrite([row for row in self._read_rows() if int(row["step"]) <= resume_after])
 
     def log_scalar(self, scalar: float, name: str, step: int) -> None:
-        # The course's reader knows only `simple_value`, which tf.summary.scalar leaves empty.
-        self._add_event(step, summary=Summary(value=[Summary.Value(tag=name, simple_value=float(scalar))]))
-        if self._row.get("step") != step:
-            self._write_row()
-        self._row |= {"step": step, name: "" if math.isnan(scalar) else scalar}
+        self._add_scalars({name: scalar}, step)
 
     def log_scalars(self, scalars: Mapping[str, float], step: int) -> None:
-        for name, scalar in scalars.items():
-            self.log_scalar(scalar, name, step)
+        self._add_scalars(scalars, step)
         self._write_row()
 
     def log_paths_as_videos(
@@ -58,14 +60,22 @@ class Logger:
 
     def flush(self) -> None:
         self._write_row()
-        self._events.flush()
 
     def close(self) -> None:
-        self.flush()
-        self._events.close()
+        with contextlib.closing(self._events):
+            self.flush()
+
+    def _add_scalars(self, scalars: Mapping[str, float], step: int) -> None:
+        # The course's reader knows only `simple_value`, which tf.summary.scalar leaves empty.
+        values = [Summary.Value(tag=name, simple_value=float(scalar)) for name, scalar in scalars.items()]
+        self._add_event(step, summary=Summary(value=values))
+        if self._row.get("step") != step:
+            self._write_row()
+        self._row |= {"step": step} | {name: "" if math.isnan(x) else x for name, x in scalars.items()}
 
     def _add_event(self, step: int, **content: Any) -> None:
-        self._events.add_event(Event(wall_time=time.time(), step=step, **content))
+        self._events.write(Event(wall_time=time.time(), step=step, **content).SerializeToString())
+        self._events.flush()
 
     def _write_row(self) -> None:
         row, self._row = self._row, {}
@@ -76,9 +86,7 @@ class Logger:
                 csv.DictWriter(file, self._columns).writerow(row)
 
     def _read_rows(self) -> list[dict[str, Any]]:
-        text = self._table.read_text("utf-8-sig") if self._table.exists() else ""
-        whole_lines = text[: text.rfind("\n") + 1]  # a killed run may have left half a row
-        return list(csv.DictReader(io.StringIO(whole_lines)))
+        return read_table(self._table) if self._table.exists() else []
 
     def _rewrite(self, rows: list[dict[str, Any]]) -> None:
         self._columns = list(dict.fromkeys(["step", *(name for row in rows for name in row)]))

@@ -1,5 +1,6 @@
 """Everything that a run tells: the first screen, logs, evaluations, videos, the bar and the summary."""
 
+import contextlib
 import math
 import shlex
 import time
@@ -54,8 +55,12 @@ class Reporter(Stateful):
 
     def close(self) -> None:
         self._bar.close()
-        self._logger.close()
         self._playground.close()
+        with contextlib.suppress(OSError):  # on a full disk, the run's own failure is the one to report
+            self._logger.close()
+            from cs285.infrastructure.charts import save_run_curve  # slow, and needed only now
+
+            save_run_curve(self._run, f"{self._params.algorithm.upper()} on {self._params.env_name}")
 
     @property
     def steps_per_second(self) -> float:
@@ -99,6 +104,7 @@ class Reporter(Stateful):
             f"({self.steps_per_second:,.0f} steps a second). Latest return: {scores or 'no episode ended'}.\n"
             f"  Logs and checkpoints  {run}\n"
             f"  See the curves        tensorboard --logdir {run}\n"
+            f"  Plot them             cs285 plot {run}\n"
             f"  Score the policy      cs285 eval {run}"
         )
 

@@ -13,7 +13,7 @@ from threadpoolctl import threadpool_limits
 
 from cs285.configs import RunConfig
 from cs285.errors import BadInput, Diverged, Interrupted, RunFailed
-from cs285.infrastructure import console, interrupts, run_folder
+from cs285.infrastructure import console, interrupts, run_folder, warm_start
 from cs285.infrastructure.checkpoints import REPLAY, Checkpoints
 from cs285.infrastructure.collectors import make_collector
 from cs285.infrastructure.envs import EnvFactory
@@ -50,6 +50,8 @@ class RL_Trainer:
             saved = self._checkpoints.read()
             check_own_parts(saved, own_parts)
         plan = plan_run(params, env_fn, saved)
+        if plan.source:
+            check_own_parts(plan.source, {"network": network})
         self.params = plan.params
         in_process = bool(network or agent_class) or plan.spaces.pixels
         self.collector = make_collector(
@@ -64,6 +66,9 @@ class RL_Trainer:
             self._state = RunState(self.agent, self.collector, self.reporter, own_names)
             if saved:
                 self._state.restore(saved)
+            if plan.source:
+                same_algorithm = plan.source["settings"]["algorithm"] == params.algorithm
+                warm_start.take_weights(self.agent, plan.source, same_algorithm)
             self._notes = plan.notes + self.agent.before_training()
             if self._reached_goal() and "stop_at_return" not in params.chosen():
                 self._notes.append("the run had reached its --stop_at_return, so it now goes on past it.")

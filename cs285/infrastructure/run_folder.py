@@ -64,7 +64,7 @@ def lock(run: Path) -> filelock.BaseFileLock:
 
 
 def saved_settings(params: RunConfig) -> dict[str, Any]:
-    """The settings as JSON values, without the paths, so that the folder can move."""
+    """The settings as JSON values, without the run's own path, so that its folder can move."""
     values = params.values() | {"logdir": None, "resume": None}
     return {"algorithm": params.algorithm, **pydantic_core.to_jsonable_python(values)}
 
@@ -74,9 +74,12 @@ def params_from(state: State) -> RunConfig:
     return CONFIGS[values.pop("algorithm")].create(**values, named=None)
 
 
+def versions() -> dict[str, str]:
+    libraries = {name: importlib.metadata.version(name) for name in LIBRARIES}
+    return {"python": platform.python_version(), "cs285": cs285.__version__, **libraries}
+
+
 def write_config(run: Path, params: RunConfig) -> None:
-    versions = {"python": platform.python_version(), "cs285": cs285.__version__}
-    versions |= {name: importlib.metadata.version(name) for name in LIBRARIES}
-    config = {"format": FORMAT_VERSION, **saved_settings(params), "versions": versions}
+    config = {"format": FORMAT_VERSION, **saved_settings(params), "versions": versions()}
     with atomic_write(run / "config.json") as file:
         file.write(json.dumps(config, indent=2).encode() + b"\n")

@@ -125,6 +125,20 @@ class Spaces:
             raise BadInput(f"Expected actions of shape {shape}, one for each observation, not {array.shape}.")
         return array.reshape(shape)
 
+    def check_fits(self, other: "Spaces") -> None:
+        """Refuse an env that a policy for these spaces cannot act in. Bounds may differ."""
+
+        def sizes(spaces: Spaces) -> tuple[Any, ...]:
+            action = spaces.action
+            options = np.ravel(getattr(action, "nvec", getattr(action, "n", ()))).tolist()
+            return spaces.input_shape, type(action), action.shape, options
+
+        if sizes(self) != sizes(other):
+            raise BadInput(
+                f"The saved policy takes observations of shape {self.input_shape} and acts in {self.action}, "
+                f"but this env has {other.input_shape} and {other.action}."
+            )
+
     def description(self) -> dict[str, Any]:
         observation, action = describe(self.observation), describe(self.action)
         return {"observation": observation, "action": action, "history": self.history, "atari": self.atari}
@@ -137,8 +151,11 @@ class Spaces:
 def as_image(array: np.ndarray) -> np.ndarray:
     if array.ndim == 2:
         return array[:, :, None]
-    channels_first = array.shape[0] < SMALLEST_IMAGE_SIDE <= array.shape[2]
-    return array.transpose(1, 2, 0) if channels_first else array
+    return array.transpose(1, 2, 0) if is_channels_first(array.shape) else array
+
+
+def is_channels_first(shape: tuple[int, ...]) -> bool:
+    return shape[0] < SMALLEST_IMAGE_SIDE <= shape[2]
 
 
 def describe(space: Space[Any]) -> dict[str, Any]:

@@ -36,10 +36,14 @@ def film(
 ) -> tuple[list[PathDict], float]:
     """Episodes with pictures, from an env of their own, and the frames per second of real time."""
     with recipe.make(render_mode="rgb_array") as env:
-        fps = env.metadata.get("render_fps", 30) / (FRAME_SKIP if env.spaces.atari else 1)
         small = AgentEnv(SmallPictures(env.env), recipe.history)
         length, seeds = min(env.ep_len, MOST_FRAMES), itertools.count(first_seed)
-        return sample_n_trajectories(small, snapshot, episodes, length, render=True, seeds=seeds), fps
+        paths = sample_n_trajectories(small, snapshot, episodes, length, render=True, seeds=seeds)
+        return paths, frames_per_second(env)
+
+
+def frames_per_second(env: AgentEnv) -> float:
+    return float(env.metadata.get("render_fps") or 30) / (FRAME_SKIP if env.spaces.atari else 1)
 
 
 def check_rendering(recipe: EnvRecipe) -> None:

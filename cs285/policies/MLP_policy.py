@@ -65,6 +65,9 @@ class MLPPolicy(BasePolicy):
         """pi(.|s), for a batch of network inputs."""
         return self.head.distribution(self.parameters(ob_no))
 
+    def actions(self, ob_no: Tensor, deterministic: bool) -> Tensor:
+        return self.distribution(ob_no).mode() if deterministic else self.distribution(ob_no).sample()
+
     def snapshot(self) -> Snapshot:
         return self.head.snapshot(self._freeze())
 

@@ -1,6 +1,8 @@
 """The policy of Q-learning: take the action with the highest Q-value."""
 
 from cs285.critics.dqn_critic import DQNCritic
+from cs285.infrastructure.backend import tf
+from cs285.objectives.shapes import Tensor
 from cs285.policies.base_policy import BasePolicy
 from cs285.policies.freezing import Freezer
 from cs285.policies.snapshots import EpsilonGreedy
@@ -12,6 +14,9 @@ class ArgMaxPolicy(BasePolicy):
         self.network = critic.q_network
         self._num_actions = critic.num_actions
         self._freeze = Freezer(self.network)
+
+    def actions(self, ob_no: Tensor, deterministic: bool) -> Tensor:
+        return tf.argmax(self.network(ob_no)[:, : self._num_actions], axis=1)
 
     def snapshot(self, epsilon: float = 0.0) -> EpsilonGreedy:
         return EpsilonGreedy(self._freeze(), self._num_actions, epsilon, deterministic=not epsilon)

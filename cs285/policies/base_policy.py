@@ -9,6 +9,7 @@ import numpy as np
 from cs285.infrastructure.archive import read_state, write_state
 from cs285.infrastructure.spaces import Spaces
 from cs285.infrastructure.state import Stateful
+from cs285.objectives.shapes import Tensor
 from cs285.policies.snapshots import Snapshot
 
 
@@ -20,6 +21,10 @@ class BasePolicy(Stateful):
 
     def snapshot(self) -> Snapshot:
         """The policy as it is now, in the form that collects experience."""
+        raise NotImplementedError
+
+    def actions(self, ob_no: Tensor, deterministic: bool) -> Tensor:
+        """What a snapshot chooses, as TensorFlow operations, so that it can be exported."""
         raise NotImplementedError
 
     def seeded(self, rng: np.random.Generator | None) -> Snapshot:

@@ -192,7 +192,7 @@ def test_advantages_by_hand():
     expect("advantages with a baseline", advantages(nn_baseline=True), [-15, 0], {
         "Subtract the baseline.": [10, 30],
         "You add the baseline. Subtract it.": [35, 60],
-        "You subtract the raw predictions. Rescale them with baseline_values.": [9.5, 29],
+        "You subtract the raw predictions. self.baseline gives them rescaled.": [9.5, 29],
         "Do not standardise here: the line after the task does, when the settings ask for it.": [-1, 1],
     })  # fmt: skip
     expect("advantages without a baseline", advantages(nn_baseline=False), [10, 30])

@@ -1,0 +1,119 @@
+"""`make bench`: cs285, Stable-Baselines3 and SBX do the same work in turn."""
+
+import contextlib
+import json
+import statistics
+import sys
+import tempfile
+import time
+from pathlib import Path
+from typing import Literal, NamedTuple
+
+import gymnasium as gym
+import psutil
+import tyro
+from tabulate import tabulate
+from workloads import WORKLOADS, Work
+
+from cs285.infrastructure.atari_wrappers import FRAME_SKIP
+from cs285.infrastructure.envs import find_spec
+from cs285.infrastructure.history import History
+
+HERE = Path(__file__).parent
+PEERS = {"SB3": "stable_baselines3", "SBX": "sbx"}
+
+
+class Timing(NamedTuple):
+    rate: float
+    seconds: float
+    gigabytes: float
+
+    def __str__(self) -> str:
+        return f"{self.rate:,.0f}/s, {self.seconds:.1f} s, {self.gigabytes:.1f} GB"
+
+
+def timed(command: list[str]) -> tuple[str, float, float]:
+    """The command's last line, its seconds, and the peak resident memory of it and its children."""
+    with tempfile.TemporaryFile("w+") as output, tempfile.TemporaryFile("w+") as errors:
+        start, peak = time.monotonic(), 0
+        process = psutil.Popen(command, stdout=output, stderr=errors)
+        while process.poll() is None:
+            with contextlib.suppress(psutil.Error, psutil.TimeoutExpired):
+                peak = max(peak, sum(p.memory_info().rss for p in (process, *process.children(True))))
+                process.wait(0.25)
+        seconds = time.monotonic() - start
+        output.seek(0)
+        errors.seek(0)
+        if process.returncode:
+            sys.exit(f"{' '.join(command)} failed:\n{errors.read()}")
+        return output.read().splitlines()[-1], seconds, peak / 1e9
+
+
+def run_ours(work: Work) -> Timing:
+    with tempfile.TemporaryDirectory() as run:
+        flags = (
+            f"--env_name {work.env_name} --num_timesteps {work.steps} --num_envs {work.num_envs} {work.ours}"
+        )
+        _, *costs = timed([sys.executable, "-m", "cs285", work.algorithm, *flags.split(), "--logdir", run])
+        steps, seconds = History.read(Path(run)).curve("TimeSinceStart")
+    # The last log holds a closing evaluation, which a long run pays only once.
+    steady = (steps >= work.warm_up) & (steps < steps[-1])
+    steps, seconds = steps[steady], seconds[steady]
+    return Timing((steps[-1] - steps[0]) / (seconds[-1] - seconds[0]), *costs)
+
+
+def bare_env_rate(work: Work) -> float:
+    """Steps a second of Gymnasium's env alone on one core, with random actions."""
+    env = gym.make(find_spec(work.env_name), disable_env_checker=True)
+    env.reset(seed=1)
+    actions = [env.action_space.sample() for _ in range(10_000)]
+    start = time.monotonic()
+    for action in actions:
+        if any(env.step(action)[2:4]):
+            env.reset()
+    return len(actions) / (time.monotonic() - start) / (FRAME_SKIP if work.atari else 1)
+
+
+def compare(name: str, peers_python: Path, runs: int) -> list[str]:
+    work, timings, commands = WORKLOADS[name], {"cs285": []}, {}
+    for peer, library in PEERS.items():
+        command = [str(peers_python), str(HERE / "peers.py"), library, name]
+        commands[peer] = [*command, *map(str, json.loads(timed(command)[0]))]
+        print(f"{name}: {peer} runs with envs and threads {' '.join(commands[peer][-2:])}", flush=True)
+    for _ in range(runs):  # in turn, so that a slow spell of the machine falls on all
+        timings["cs285"].append(run_ours(work))
+        for peer, command in commands.items():
+            rate, *costs = timed(command)
+            timings.setdefault(peer, []).append(Timing(float(rate), *costs))
+    for who, each in timings.items():
+        print(f"{name}: {who}: {'; '.join(map(str, each))}", flush=True)
+    ours, *theirs = (Timing(*map(statistics.median, zip(*each, strict=True))) for each in timings.values())
+    ratio = ours.rate / max(peer.rate for peer in theirs)
+    return [
+        name,
+        *map(str, [ours, *theirs]),
+        f"{ratio:.1f}",
+        f"{work.target_ratio}",
+        f"{bare_env_rate(work):,.0f}/s",
+    ]
+
+
+def main(
+    names: tyro.conf.Positional[tuple[Literal[*WORKLOADS], ...]] = tuple(WORKLOADS),
+    runs: int = 3,
+    peers_python: Path = HERE.parent / ".venv-peers/bin/python",
+) -> None:
+    """Prints steady steps a second, whole-process time and peak memory, as medians. Use an idle machine.
+
+    Args:
+        names: The rows to run.
+        runs: How many runs each median is of.
+        peers_python: The Python that has the peers installed.
+    """
+    rows = [compare(name, peers_python, runs) for name in names]
+    headers = ["Work", "cs285", *PEERS, "Ratio", "Target", "Bare env, one core"]
+    print(tabulate(rows, headers, tablefmt="github", disable_numparse=True))
+
+
+if __name__ == "__main__":
+    tyro.cli(main, use_underscores=True)

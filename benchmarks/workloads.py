@@ -1,0 +1,86 @@
+"""The work that `make bench` gives each library. Both virtual environments import this."""
+
+import dataclasses
+from typing import Any
+
+
+@dataclasses.dataclass(frozen=True)
+class Work:
+    algorithm: str
+    env_name: str
+    steps: int
+    warm_up: int  # steps left out of the steady rate, which hold the compiling
+    target_ratio: float
+    ours: str  # our flags
+    theirs: dict[str, Any]  # the same settings, as Stable-Baselines3 and SBX name them
+    num_envs: int = 1
+
+    @property
+    def atari(self) -> bool:
+        return "NoFrameskip" in self.env_name
+
+
+def ppo(env_name: str, num_envs: int, rollouts: int, target_ratio: float) -> Work:
+    n_steps = 2048 // num_envs
+    ours = f"--preset default --n_steps {n_steps} --scalar_log_freq 4096"
+    theirs = dict(n_steps=n_steps, batch_size=64, n_epochs=10, policy_kwargs=dict(net_arch=[64, 64]))
+    return Work("ppo", env_name, rollouts * 2048, 4096, target_ratio, ours, theirs, num_envs)
+
+
+def dqn_lander(burst: int, steps: int, target_ratio: float) -> Work:
+    # Epsilon falls at once, so that every library pays for a forward pass at nearly every step.
+    ours = f"--update_burst {burst} --epsilon_steps 1 --scalar_log_freq 2048 --eval_freq 10000"
+    theirs = dict(
+        learning_rate=1e-3,
+        gamma=1.0,
+        buffer_size=50_000,
+        learning_starts=1000,
+        train_freq=burst,
+        gradient_steps=burst,
+        target_update_interval=3000,
+        exploration_initial_eps=0.02,
+        exploration_final_eps=0.02,
+        policy_kwargs=dict(net_arch=[64, 64]),
+    )
+    return Work("dqn", "LunarLander-v3", steps, 2048, target_ratio, ours, theirs)
+
+
+# A last evaluation of whole Atari games would outlast these short runs, so they have none.
+DQN_PONG = Work(
+    "dqn",
+    "PongNoFrameskip-v4",
+    steps=2000,
+    warm_up=400,
+    target_ratio=2,
+    ours="--learning_starts 200 --epsilon_steps 1 --replay_buffer_size 10000 --scalar_log_freq 400 -eb 0",
+    theirs=dict(
+        buffer_size=10_000,
+        learning_starts=200,
+        train_freq=4,
+        target_update_interval=40_000,
+        exploration_initial_eps=0.01,
+        exploration_final_eps=0.01,
+    ),
+)
+PPO_PONG = Work(
+    "ppo",
+    "PongNoFrameskip-v4",
+    steps=5120,
+    warm_up=1024,
+    target_ratio=2,
+    ours="--preset atari_discrete --scalar_log_freq 1024 -eb 0",
+    theirs=dict(learning_rate=2.5e-4, n_steps=128, batch_size=256, n_epochs=4, clip_range=0.1, ent_coef=0.01),
+    num_envs=8,
+)
+
+WORKLOADS = {
+    "ppo-cartpole-1": ppo("CartPole-v1", 1, 20, 12),
+    "ppo-cartpole-8": ppo("CartPole-v1", 8, 40, 8),
+    "ppo-lander": ppo("LunarLander-v3", 8, 30, 5),
+    "ppo-cheetah": ppo("HalfCheetah-v4", 8, 30, 5),
+    "ppo-hopper": ppo("Hopper-v4", 8, 20, 3.5),
+    "dqn-lander-64": dqn_lander(64, 10 * 2048, 4),
+    "dqn-lander-1": dqn_lander(1, 5 * 2048, 2.5),
+    "dqn-pong": DQN_PONG,
+    "ppo-pong": PPO_PONG,
+}

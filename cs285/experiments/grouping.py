@@ -1,0 +1,112 @@
+"""Telling runs apart: which are seeds of one setting, and what to call each setting."""
+
+import collections
+import json
+import re
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
+from typing import Any, TypeVar
+
+from cs285.configs import RunConfig
+from cs285.configs.base import FREE_ON_RESUME
+from cs285.infrastructure.history import History
+from cs285.infrastructure.run_folder import saved_settings
+
+T = TypeVar("T")
+Settings = Mapping[str, Any]
+
+# These bring many other settings with them, which a legend need not repeat.
+KINDS = ("algorithm", "env_name", "preset")
+NOT_LEARNING = FREE_ON_RESUME | {"seed", "exp_name", "logdir", "best_by"}
+TIME_STAMP = re.compile(r"_\d\d-\d\d-\d{4}_\d\d-\d\d-\d\d$")
+
+
+def learning_settings(params: RunConfig) -> dict[str, Any]:
+    """The settings that decide what a run learns, apart from its seed."""
+    return {name: value for name, value in saved_settings(params).items() if name not in NOT_LEARNING}
+
+
+def describe(settings: Settings) -> str:
+    """As in `batch_size=5000, reward_to_go`. Switches that are off are named only if nothing else is."""
+    words = [
+        name if value is True else str(value) if name in KINDS[:2] else f"{name}={_short(value)}"
+        for name, value in settings.items()
+        if value is not False
+    ]
+    return ", ".join(words or [f"no {name}" for name in settings])
+
+
+def differences(all_settings: Sequence[Settings]) -> list[dict[str, Any]]:
+    """Of each one's settings, those that are needed to tell it from the others."""
+    kinds = _differing(all_settings) & set(KINDS)
+    result = []
+    for settings in all_settings:
+        alike = [other for other in all_settings if all(other.get(k) == settings.get(k) for k in KINDS)]
+        names = [name for name in KINDS if name in kinds] + [n for n in settings if n in _differing(alike)]
+        result.append({name: settings[name] for name in names if name in settings})
+    return result
+
+
+def group_runs(runs: Sequence[History]) -> dict[str, list[History]]:
+    """The seeds of each setting, under a label made of the settings that differ."""
+    by_settings = split(
+        [(run, learning_settings(run.params)) for run in runs if run.params],
+        lambda pair: json.dumps(pair[1], sort_keys=True),
+    )
+    shown = differences([pairs[0][1] for pairs in by_settings])
+    groups: dict[str, list[History]] = {}
+    for settings, pairs in sorted(zip(shown, by_settings, strict=True), key=lambda pair: _order(pair[0])):
+        label = describe(settings) or pairs[0][1]["algorithm"]
+        for name, seeds in _without_repeats([run for run, _ in pairs]).items():
+            _add(groups, f"{label}, {name}" if name and settings else name or label, seeds)
+    for run in runs:
+        if not run.params:
+            _add(groups, TIME_STAMP.sub("", run.name), [run])
+    return groups
+
+
+def split(items: Iterable[T], key: Callable[[T], Hashable]) -> list[list[T]]:
+    parts = collections.defaultdict(list)
+    for item in items:
+        parts[key(item)].append(item)
+    return list(parts.values())
+
+
+def _without_repeats(runs: list[History]) -> dict[str, list[History]]:
+    """One seed twice means that the code changed in between, so those runs must not be averaged."""
+
+    def has_repeats(part: list[History]) -> bool:
+        return len({run.params and run.params.seed for run in part}) < len(part)
+
+    if not has_repeats(runs):
+        return {"": runs}
+    groups: dict[str, list[History]] = {}
+    for part in split(runs, lambda run: run.params and run.params.exp_name):
+        if has_repeats(part):
+            for run in part:
+                _add(groups, run.name, [run])
+        else:
+            _add(groups, part[0].params.exp_name if part[0].params else "", part)
+    return groups
+
+
+def _add(groups: dict[str, list[History]], label: str, runs: list[History]) -> None:
+    free, copies = label, 1
+    while free in groups:
+        copies += 1
+        free = f"{label} #{copies}"
+    groups[free] = runs
+
+
+def _differing(all_settings: Sequence[Settings]) -> set[str]:
+    first: dict[str, Any] = {}
+    return {name for s in all_settings for name, value in s.items() if first.setdefault(name, value) != value}
+
+
+def _order(settings: Settings) -> list[tuple[float, str]]:
+    return [(v, "") if isinstance(v, int | float) else (0, str(v)) for v in settings.values()]
+
+
+def _short(value: Any) -> str:
+    if isinstance(value, float):
+        return f"{value:.6g}"
+    return json.dumps(value) if isinstance(value, dict) else str(value)

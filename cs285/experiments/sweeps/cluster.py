@@ -1,0 +1,91 @@
+"""Running a sweep's jobs as Ray tasks. The code goes out and the run folders come back through Ray."""
+
+import logging
+import os
+import shutil
+import socket
+import tempfile
+from collections.abc import Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from pathlib import Path
+from typing import Any
+from urllib.parse import urlsplit
+
+from cs285.errors import BadInput, RunFailed
+from cs285.experiments.sweeps.jobs import PACKAGE, Job, own_env_source, start_checkpoint
+from cs285.experiments.sweeps.local import start_training
+
+os.environ["RAY_USAGE_STATS_ENABLED"] = "0"
+try:
+    import ray
+except ImportError:
+    raise BadInput("--ray needs the Ray extra. In the checkout: pip install -e '.[ray]'") from None
+
+MOST_TASKS_AT_ONCE = 256  # Ray queues those that the cluster has no core for
+
+
+class RayRunner:
+    def __init__(self, address: str, jobs: Sequence[Job], slots: int | None) -> None:
+        _check_reachable(address)
+        modules = {PACKAGE, *filter(None, (own_env_source(job.params) for job in jobs))}
+        code = {"py_modules": sorted(map(str, modules)), "excludes": ["__pycache__"]}
+        try:
+            ray.init(address, runtime_env=code, log_to_driver=False, logging_level=logging.ERROR)
+        except (ConnectionError, RuntimeError, ValueError) as error:
+            raise BadInput(f"Cannot join the Ray cluster at {address}: {error}") from error
+        self.slots = slots or MOST_TASKS_AT_ONCE
+        self._waiters = ThreadPoolExecutor(self.slots)
+        self._tasks: list[Any] = []
+        # Ray starts a task again when its node dies, but not when the run itself fails.
+        self._train = ray.remote(num_cpus=1, max_retries=3)(_train_on_node)
+
+    def start(self, job: Job) -> "Future[int]":
+        checkpoint = start_checkpoint(job.params)
+        self._tasks.append(
+            task := self._train.remote(job.args, checkpoint.read_bytes() if checkpoint else None)
+        )
+        return self._waiters.submit(self._fetch, task, job.folder)
+
+    def stop(self) -> None:
+        for task in list(self._tasks):
+            ray.cancel(task, force=True)
+        self._waiters.shutdown()
+        ray.shutdown()
+
+    def _fetch(self, task: Any, folder: Path) -> int:
+        try:
+            status, files = ray.get(task)
+        except ray.exceptions.RayError as error:
+            raise RunFailed(f"Ray gave the run up: {error}") from error
+        finally:
+            self._tasks.remove(task)  # or Ray would hold every result until the sweep ends
+        if folder.exists():  # an unfinished try, whose logs must not mix with these
+            shutil.rmtree(folder)
+        for name, content in files.items():
+            (folder / name).parent.mkdir(parents=True, exist_ok=True)
+            (folder / name).write_bytes(content)
+        return int(status)
+
+
+def _train_on_node(args: list[str], checkpoint: bytes | None) -> tuple[int, dict[str, bytes]]:
+    with tempfile.TemporaryDirectory() as scratch:
+        run, start = Path(scratch) / "run", Path(scratch) / "start/policy.ckpt"
+        if checkpoint:
+            start.parent.mkdir()
+            start.write_bytes(checkpoint)
+            args = [f"--init_from={start}" if arg.startswith("--init_from=") else arg for arg in args]
+        status = start_training(args, run, cores=1).wait()
+        return status, {f.relative_to(run).as_posix(): f.read_bytes() for f in run.rglob("*") if f.is_file()}
+
+
+def _check_reachable(address: str) -> None:
+    """Ray would keep trying for minutes."""
+    if address == "auto":
+        return
+    try:
+        parts = urlsplit(address if "://" in address else f"//{address}")
+        if not (parts.hostname and parts.port):
+            raise ValueError("it must be HOST:PORT, ray://HOST:PORT or auto")
+        socket.create_connection((parts.hostname, parts.port), timeout=5).close()
+    except (OSError, ValueError) as error:
+        raise BadInput(f"No Ray cluster answers at {address}: {error}.") from None

@@ -1,0 +1,148 @@
+"""One run of a sweep: its checked settings, its folder and its command."""
+
+import dataclasses
+import functools
+import hashlib
+import json
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+
+import cs285
+from cs285.configs import CONFIGS, RunConfig
+from cs285.configs.episodic import EpisodicConfig
+from cs285.configs.flags import to_flags
+from cs285.errors import BadInput
+from cs285.experiments.grouping import describe
+from cs285.experiments.sweeps.spec import Sweep, Values, did_you_mean, slug
+from cs285.infrastructure.checkpoints import Checkpoints
+from cs285.infrastructure.run_folder import saved_settings
+from cs285.infrastructure.run_plan import plan_run
+
+PACKAGE = Path(cs285.__file__).parent
+LEARNING_CODE = ("agents", "critics", "infrastructure", "objectives", "policies")
+SET_BY_THE_SWEEP = {"seed": "seeds", "logdir": "--out", "resume": "--out"}
+FINISHED = "finished"
+
+
+@dataclasses.dataclass
+class Job:
+    asked: RunConfig  # what goes on the command line
+    params: RunConfig  # with the preset filled in
+    folder: Path
+
+    @property
+    def is_finished(self) -> bool:
+        return (self.folder / FINISHED).exists()
+
+    @property
+    def env_steps(self) -> int:
+        params = self.params
+        return params.length * (params.batch_size if isinstance(params, EpisodicConfig) else 1)
+
+    @property
+    def args(self) -> list[str]:
+        return [self.asked.algorithm, *to_flags(self.asked.chosen())]
+
+
+@dataclasses.dataclass
+class Setting:
+    """One line of the figure, and one row of the table."""
+
+    point: Values
+    jobs: list[Job]
+
+    @property
+    def label(self) -> str:
+        return describe(self.point) or self.jobs[0].params.algorithm
+
+
+class Planner:
+    """Gives each run a folder that is named for its settings and its code, so that none is run twice."""
+
+    def __init__(self, out: Path) -> None:
+        self._out = out
+        self._folders = {path.name.rpartition("_")[2]: path for path in out.glob("*/*_seed*_*")}
+
+    def settings(self, sweep: Sweep, points: list[Values]) -> list[Setting]:
+        """Checks every run, so that a mistake shows before any time is spent."""
+        settings: dict[Path, Setting] = {}
+        for point in points:
+            try:
+                setting = self._setting(sweep, point)
+            except BadInput as error:
+                where = f"{sweep.name}, with {describe(point)}" if point else sweep.name
+                raise BadInput(f"In {where}: {error}") from None
+            settings.setdefault(setting.jobs[0].folder, setting)
+        return list(settings.values())
+
+    def has_other_runs(self, sweeps: Sequence[Sweep], jobs: Sequence[Job]) -> bool:
+        """Whether a run that is wanted now was made before, under the same label but not the same key."""
+        labels = {job.folder.name.rpartition("_")[0] for job in jobs if not job.folder.exists()}
+        existing = (path for sweep in sweeps for path in (self._out / sweep.name).glob("*_seed*_*"))
+        return any(path.name.rpartition("_")[0] in labels for path in existing)
+
+    def _setting(self, sweep: Sweep, point: Values) -> Setting:
+        asked = create_config(sweep.shared | point)
+        params = plan_run(asked, None, None).params
+        if params.scalar_log_freq == -1:
+            raise BadInput("a sweep reports from its runs' logs, so scalar_log_freq cannot be -1.")
+        # Equal settings get equal labels, whether they were typed as 1e-3 or as 0.001.
+        point = {name: saved_settings(asked)[name] for name in point}
+        jobs = []
+        for seed in dict.fromkeys(sweep.seeds):
+            seeded = params.changed(seed=seed)
+            key = _key(seeded)
+            name = f"{slug(describe(point)) or asked.algorithm}_seed{seed}_{key}"
+            folder = self._folders.setdefault(key, self._out / sweep.name / name)
+            jobs.append(Job(asked.changed(seed=seed), seeded, folder))
+        return Setting(point, jobs)
+
+
+def create_config(values: Values) -> RunConfig:
+    values = {name: None if value == "None" else value for name, value in values.items()}  # TOML has no None
+    algorithm = values.pop("algorithm", None)
+    if not isinstance(algorithm, str) or algorithm not in CONFIGS:
+        raise BadInput(f"algorithm = {algorithm!r} must be one of {', '.join(CONFIGS)}.")
+    defaults = CONFIGS[algorithm]().values()
+    for name, value in values.items():
+        if name in SET_BY_THE_SWEEP:
+            raise BadInput(f"a sweep sets {name} itself. Use {SET_BY_THE_SWEEP[name]}.")
+        if name not in defaults:
+            raise BadInput(f"{algorithm} has no setting {name}.{did_you_mean(name, defaults)}")
+        if isinstance(value, bool) and not isinstance(defaults[name], bool):
+            raise BadInput(f"{name} takes a value, not true or false.")
+    return CONFIGS[algorithm].create(**values)
+
+
+def own_env_source(params: RunConfig) -> Path | None:
+    """The file or the package that registers a module:Id env, unless it is an installed one."""
+    module = sys.modules.get(params.env_name.strip().rpartition(":")[0].partition(".")[0])
+    if module is None:
+        return None
+    path = Path(next(iter(getattr(module, "__path__", [module.__file__]))))
+    return None if "site-packages" in path.parts else path
+
+
+def start_checkpoint(params: RunConfig) -> Path | None:
+    """The file that --init_from reads."""
+    source = params.init_from
+    return source if source is None or source.is_file() else Checkpoints(source).newest_whole()
+
+
+def _key(params: RunConfig) -> str:
+    """A student who mends their code must not be shown the old code's runs, so the code is part of it."""
+    settings = saved_settings(params) | {"num_workers": None}
+    sources = [*(PACKAGE / part for part in LEARNING_CODE), own_env_source(params), start_checkpoint(params)]
+    text = json.dumps([settings, [_digest(path) for path in sources if path]], sort_keys=True)
+    return hashlib.sha256(text.encode()).hexdigest()[:10]
+
+
+def _digest(path: Path) -> list[str]:
+    files = sorted(path.rglob("*.py")) if path.is_dir() else [path]
+    return [_file_digest(file, file.stat().st_mtime_ns) for file in files]
+
+
+@functools.cache
+def _file_digest(file: Path, _modified: int) -> str:
+    return hashlib.sha256(file.read_bytes()).hexdigest()

@@ -1,0 +1,69 @@
+"""Running a sweep's jobs on this machine, each as a command of its own."""
+
+import os
+import subprocess
+import sys
+from collections.abc import Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from pathlib import Path
+from typing import Protocol
+
+from loky import cpu_count
+
+from cs285.experiments.sweeps.jobs import PACKAGE, Job
+
+OUTPUT = "output.txt"
+THREAD_LIMITS = (
+    "TF_NUM_INTRAOP_THREADS",
+    "TF_NUM_INTEROP_THREADS",
+    "OMP_NUM_THREADS",
+    "OPENBLAS_NUM_THREADS",
+)
+
+
+class Runner(Protocol):
+    slots: int
+    """How many jobs may be under way at once."""
+
+    def start(self, job: Job) -> "Future[int]":
+        """Gives the exit status, once the run is in the job's folder."""
+
+    def stop(self) -> None:
+        """End what is under way, and wait for it."""
+
+
+class LocalRunner:
+    def __init__(self, runs: int, slots: int | None) -> None:
+        self.slots = slots or cpu_count()
+        self._cores = max(cpu_count() // min(self.slots, runs), 1)
+        self._waiters = ThreadPoolExecutor(self.slots)
+        self._processes: list[subprocess.Popen[bytes]] = []
+
+    def start(self, job: Job) -> "Future[int]":
+        self._processes.append(process := start_training(job.args, job.folder, self._cores))
+        return self._waiters.submit(process.wait)
+
+    def stop(self) -> None:
+        for process in self._processes:
+            process.terminate()  # a run saves when it is told to stop
+        self._waiters.shutdown()
+
+
+def start_training(args: Sequence[str], folder: Path, cores: int) -> "subprocess.Popen[bytes]":
+    """Start a run that keeps to its cores, or carry it on if the folder holds its beginning."""
+    algorithm, *flags = args
+    where = "--resume" if any(folder.glob("checkpoints/*.ckpt")) else "--logdir"
+    if cores < cpu_count() and not any(flag.startswith("--num_workers=") for flag in flags):
+        flags.append(f"--num_workers={cores - 1}")
+    # The run must use this very code, wherever it is and whatever else is installed.
+    python_path = os.pathsep.join(filter(None, [str(PACKAGE.parent), os.environ.get("PYTHONPATH")]))
+    limits = dict.fromkeys(THREAD_LIMITS if cores < cpu_count() else (), str(cores))
+    folder.mkdir(parents=True, exist_ok=True)
+    with (folder / OUTPUT).open("ab") as output:
+        return subprocess.Popen(
+            [sys.executable, "-P", "-m", "cs285", algorithm, *flags, f"{where}={folder}"],
+            stdin=subprocess.DEVNULL,
+            stdout=output,
+            stderr=output,
+            env=os.environ | limits | {"PYTHONPATH": python_path},
+        )
