@@ -22,12 +22,12 @@ setup(
         "keras>=3.16,<4",
         "loky>=3.5",
         "matplotlib>=3.9",
+        "mpmath>=1.3",  # not SciPy, which Keras would import at every start
         "numpy>=2",
         "opencv-python-headless>=4.10",
         "pillow>=10",
         "psutil>=6",
         "pydantic>=2.10,<3",
-        "scipy>=1.13",
         "setuptools>=80",  # TensorFlow Probability imports distutils, which Python 3.12 dropped
         "tabulate>=0.9",
         "tensorboard>=2.22",

@@ -44,3 +44,58 @@ def compiled_again_after_each_test():
     yield
     if "tensorflow" in sys.modules:
         sys.modules["tensorflow"].config.run_functions_eagerly(False)
+
+
+@pytest.fixture
+def refused(monkeypatch, capsys, tmp_path):
+    """Runs a command that must be refused with nothing changed, and gives its message."""
+    from cs285 import cli
+
+    monkeypatch.chdir(tmp_path)
+
+    def contents():
+        return {path: path.is_file() and path.read_bytes() for path in tmp_path.rglob("*")}
+
+    def call(*args):
+        before = contents()
+        capsys.readouterr()
+        monkeypatch.setattr(sys, "argv", ["cs285", *map(str, args)])
+        with pytest.raises(SystemExit) as ending:
+            cli.main()
+        assert ending.value.code == 2 and contents() == before
+        return capsys.readouterr().err
+
+    return call
+
+
+@pytest.fixture
+def command(monkeypatch, capsys, tmp_path):
+    """Runs a command in this process, and gives what it printed."""
+    from cs285 import cli
+
+    monkeypatch.chdir(tmp_path)
+
+    def call(*args):
+        capsys.readouterr()
+        monkeypatch.setattr(sys, "argv", ["cs285", *map(str, args)])
+        cli.main()
+        return capsys.readouterr()
+
+    return call
+
+
+@pytest.fixture
+def figures(monkeypatch):
+    """Every figure that gets saved."""
+    from cs285.infrastructure import charts
+
+    saved, save = [], charts.save
+    monkeypatch.setattr(charts, "save", lambda figure, path: (saved.append(figure), save(figure, path)))
+    return saved
+
+
+@pytest.fixture
+def save_always(monkeypatch):
+    from cs285.infrastructure.checkpoints import Checkpoints
+
+    monkeypatch.setattr(Checkpoints, "is_due", lambda _: True)

@@ -2,13 +2,17 @@
 
 import csv
 import os
+import shutil
 import subprocess
 import sys
 import time
 from pathlib import Path
 
 import numpy as np
+import pytest
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
+
+from cs285.configs import CONFIGS
 
 CHECKOUT = Path(__file__).parents[1]
 ENVIRONMENT = os.environ | {"PYTHONPATH": os.pathsep.join([str(CHECKOUT), str(CHECKOUT / "tests")])}
@@ -74,3 +78,28 @@ def weights(agent):
     if hasattr(agent.critic, "network"):
         variables += agent.critic.network.weights
     return np.concatenate([np.ravel(variable) for variable in variables])
+
+
+def flags(algorithm, **changes):
+    settings = dict(env_name="CartPole-v1", eval_batch_size=0) | TINY[algorithm] | changes
+    return [f"--{name}={value}" for name, value in settings.items()]
+
+
+def endless(algorithm, folder, **options):
+    length = {CONFIGS[algorithm].length_setting: 10**8}
+    process = start(
+        algorithm,
+        *flags(algorithm, logdir=folder, num_workers=1, **length),
+        stdout=subprocess.DEVNULL,
+        **options,
+    )
+    wait_for(lambda: (folder / "config.json").exists() or process.poll() is not None)
+    return process
+
+
+def unshared(*namespaces, setup):
+    """The start of a command that runs in Linux namespaces of its own, after the shell line `setup`."""
+    prefix = ["unshare", "--map-root-user", *namespaces, "sh", "-c", f'{setup} && exec "$@"', "sh"]
+    if not shutil.which("unshare") or subprocess.run([*prefix, "true"], capture_output=True).returncode:
+        pytest.skip(f"needs unshare {' '.join(namespaces)}, and `{setup}` in it")
+    return prefix

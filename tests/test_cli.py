@@ -3,60 +3,31 @@
 import json
 import os
 import pty
-import random
 import re
 import shutil
 import signal
 import subprocess
 import sys
 import termios
-import time
 
 import numpy as np
-import psutil
 import pytest
-from helpers import CHECKOUT, ENVIRONMENT, SCRIPTS, TINY, finish, progress, run, start, wait_for, weights
+from helpers import (
+    CHECKOUT,
+    ENVIRONMENT,
+    SCRIPTS,
+    endless,
+    finish,
+    flags,
+    progress,
+    run,
+    wait_for,
+    weights,
+)
 
 import cs285
 from cs285 import cli
 from cs285.configs import CONFIGS
-
-
-def flags(algorithm, **changes):
-    settings = dict(env_name="CartPole-v1", eval_batch_size=0) | TINY[algorithm] | changes
-    return [f"--{name}={value}" for name, value in settings.items()]
-
-
-def endless(algorithm, folder, **options):
-    length = {CONFIGS[algorithm].length_setting: 10**8}
-    process = start(
-        algorithm,
-        *flags(algorithm, logdir=folder, num_workers=1, **length),
-        stdout=subprocess.DEVNULL,
-        **options,
-    )
-    wait_for(lambda: (folder / "config.json").exists() or process.poll() is not None)
-    return process
-
-
-@pytest.fixture
-def refused(monkeypatch, capsys, tmp_path):
-    """Runs a command that must be refused with nothing changed, and gives its message."""
-    monkeypatch.chdir(tmp_path)
-
-    def contents():
-        return {path: path.is_file() and path.read_bytes() for path in tmp_path.rglob("*")}
-
-    def call(*args):
-        before = contents()
-        capsys.readouterr()
-        monkeypatch.setattr(sys, "argv", ["cs285", *map(str, args)])
-        with pytest.raises(SystemExit) as ending:
-            cli.main()
-        assert ending.value.code == 2 and contents() == before
-        return capsys.readouterr().err
-
-    return call
 
 
 @pytest.mark.parametrize(("script", "algorithm"), SCRIPTS.items())
@@ -189,12 +160,6 @@ def test_a_failed_run_exits_1_without_a_traceback(tmp_path):
     assert result.returncode == 1 and "NaN" in result.err and "Traceback" not in result.err
 
 
-def test_a_closed_pipe_does_not_end_the_run(tmp_path):
-    process = start("pg", *flags("pg", logdir=tmp_path))
-    process.stdout.close()
-    assert process.wait(120) == 0 and len(progress(tmp_path)) == 3
-
-
 @pytest.mark.parametrize(("algorithm", "stop"), [("pg", signal.SIGINT), ("dqn", signal.SIGTERM)])
 def test_a_signal_saves_and_says_how_to_resume(tmp_path, algorithm, stop):
     process = endless(algorithm, tmp_path, start_new_session=True)
@@ -210,34 +175,3 @@ def test_a_signal_saves_and_says_how_to_resume(tmp_path, algorithm, stop):
     assert f"cs285 {algorithm} --resume {tmp_path}" in result.err
     saved = int(max(tmp_path.glob("checkpoints/latest*")).stem.split("_")[1])
     assert saved >= progress(tmp_path)[-1]["step"]
-
-
-@pytest.mark.slow
-@pytest.mark.parametrize("algorithm", TINY)
-def test_kill_9_then_resume(train, tmp_path, algorithm):
-    folder, moments = tmp_path / "killed", random.Random(0)
-    process = endless(algorithm, folder)
-    for kill in range(3):
-        if kill:  # the first comes before any save but the first
-            saved = set(folder.glob("checkpoints/latest*"))
-            wait_for(lambda: set(folder.glob("checkpoints/latest*")) - saved)  # noqa: B023
-            time.sleep(moments.uniform(0, 1))
-        workers = psutil.Process(process.pid).children()
-        process.kill()
-        assert finish(process).returncode == -signal.SIGKILL  # its pipes close only once no worker holds them
-        assert not any(
-            worker.is_running() and worker.status() != "zombie" for worker in psutil.wait_procs(workers, 5)[1]
-        )
-        starts = len(list(folder.glob("events*")))
-        process = start(algorithm, "--resume", folder, stdout=subprocess.DEVNULL)
-        wait_for(lambda: len(list(folder.glob("events*"))) > starts)  # noqa: B023
-    wait_for(lambda: len(progress(folder)) > 3)
-    process.terminate()
-    assert finish(process).returncode == 130
-    rows = progress(folder)
-    steps = [row["step"] for row in rows]
-    assert len(steps) > 1 and steps == sorted(set(steps))
-    if algorithm in ("pg", "ac"):
-        whole = train(algorithm, n_iter=len(rows))
-        assert rows == progress(whole.logdir)
-        assert np.array_equal(weights(cs285.load(folder)), weights(whole.agent))

@@ -49,6 +49,11 @@ class ReusedArray(Counter):
         return self.array
 
 
+class ArrayReward(Counter):
+    def act(self, action):
+        return np.ones(1), self.t == self.length
+
+
 class ShortOrLong(Counter):
     def begin(self):
         self.length = self.np_random.choice([2, 50])
@@ -133,8 +138,10 @@ class Faulty(Counter):
                 os.kill(os.getpid(), signal.SIGKILL)
             if self.fault == "hangs":
                 time.sleep(1000)
-            ob = {"nan_ob": ob * np.nan, "shape": np.zeros(3)}.get(self.fault, ob)
-            reward = np.nan if self.fault == "nan_reward" else reward
+            if self.fault == "old_api":
+                return ob, reward, False, {}
+            ob = {"nan_ob": ob * np.nan, "shape": np.zeros(3), "none": None}.get(self.fault, ob)
+            reward = {"nan_reward": np.nan, "two_rewards": np.ones(2)}.get(self.fault, reward)
         return ob, reward, *rest
 
 
@@ -168,5 +175,5 @@ class FakeAtari(gym.Env):
         return None, 7.0 * (self.frame % 60 == 50), self.lives() == 0, False, {}
 
 
-for env_class in (Counter, ReusedArray, ShortOrLong, Match, LateMatch, Faulty, FakeAtari):
+for env_class in (Counter, ReusedArray, ArrayReward, ShortOrLong, Match, LateMatch, Faulty, FakeAtari):
     gym.register(f"{env_class.__name__}-v0", entry_point=f"toy_envs:{env_class.__name__}")

@@ -7,7 +7,7 @@ import numpy as np
 
 from cs285.infrastructure.backend import tf
 from cs285.infrastructure.compiling import Compiled
-from cs285.infrastructure.optimizers import apply_gradients
+from cs285.infrastructure.optimizers import minimize
 from cs285.objectives.shapes import Tensor
 
 
@@ -38,16 +38,17 @@ class Learner:
     def _run(
         self, batch: Any, minibatches: Tensor, limit: Tensor, rate: Tensor, numbers: Sequence[Tensor]
     ) -> tuple[Tensor, Tensor]:
-        optimizer, variables = self._owner.optimizer, self._owner.trainable_variables
-        optimizer.learning_rate.assign(rate)
+        self._owner.optimizer.learning_rate.assign(rate)
         sums, steps = tf.zeros(2), tf.constant(0)
         while steps < limit:
             minibatch = batch.rows(tf.gather(minibatches, steps))
             if self._stop is not None and self._stop(minibatch):
                 break
-            with tf.GradientTape() as tape:
-                losses = tf.stack(self._losses(minibatch, *numbers))
-            # The gradient of a vector is that of its sum.
-            apply_gradients(optimizer, tape.gradient(losses, variables), variables, self._max_grad_norm)
-            sums, steps = sums + losses, steps + 1
+            sums, steps = sums + self._step(minibatch, numbers), steps + 1
         return sums, steps
+
+    def _step(self, minibatch: Any, numbers: Sequence[Tensor]) -> Tensor:
+        def losses() -> Tensor:
+            return tf.stack(self._losses(minibatch, *numbers))  # the gradient of a vector is that of its sum
+
+        return minimize(self._owner.optimizer, losses, self._owner.trainable_variables, self._max_grad_norm)

@@ -48,7 +48,7 @@ class RolloutAgent(BaseAgent[Config]):
         self.replay_buffer = RolloutBuffer()
         self._xla_rows = None if self.spaces.pixels else params.steps_per_update
         self._critic_learner = Learner(self.critic, self.critic_losses, params.max_grad_norm, self._xla_rows)
-        self._parameters = Compiled(self.actor.parameters)
+        self._outputs, self._parameters = Compiled(self.actor.network), Compiled(self.actor.head.parameters)
         self._log_prob = Compiled(lambda old_np, ac_na: self.actor.head.distribution(old_np).log_prob(ac_na))
         self._compare = Compiled(self.compare_to_old)
 
@@ -66,7 +66,10 @@ class RolloutAgent(BaseAgent[Config]):
         last_et = np.array([np.logical_or(path["terminal"], path["truncated"]) for path in paths])
         re_n = self.scaling.rewards(np.array([path["reward"] for path in paths]), last_et).ravel()
         last_et[:, -1] = True  # the next row is another env's
-        steps = Steps(ob_no, ac_na, re_n, next_ob_no, terminal_n, last_et.ravel(), self._parameters(ob_no))
+        outputs = (
+            concatenate(paths, "network_output") if "network_output" in paths[0] else self._outputs(ob_no)
+        )
+        steps = Steps(ob_no, ac_na, re_n, next_ob_no, terminal_n, last_et.ravel(), self._parameters(outputs))
         self.replay_buffer.add(steps)
         self.step_sizes.t += len(re_n)
 
@@ -95,8 +98,7 @@ class RolloutAgent(BaseAgent[Config]):
         delta_n = td_errors(re_n, v_n, next_v_n, steps.terminal_n, params.discount)
         adv_n = generalized_advantages(delta_n, steps.last_n, params.discount, params.gae_lambda)
         target_n = v_n + (adv_n if params.value_target == "gae" else delta_n)
-        if not params.dont_standardize_advantages:
-            adv_n = standardize(adv_n)
+        adv_n = self._standardized(adv_n)
         old_logp_n = self._log_prob(steps.behaviour_np, steps.ac_na)
         return Batch(steps.ob_no, steps.ac_na, steps.behaviour_np, old_logp_n, adv_n, v_n, target_n)
 

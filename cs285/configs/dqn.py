@@ -39,6 +39,8 @@ class DQNConfig(StepwiseConfig):
     """When the rate starts to fall, as a share of schedule_timesteps."""
     lr_decay_end: Fraction = 1.0
     """When the rate stops falling, as a share of schedule_timesteps."""
+    late_lr_factor: Fraction | None = None
+    """If set, the rate falls on over the second half of schedule_timesteps, to this share of its start."""
     grad_norm_clipping: Positive = 10.0
     """The largest norm of each variable's gradient."""
 
@@ -103,7 +105,9 @@ class DQNConfig(StepwiseConfig):
     def _derived_values(self, chosen: dict[str, Any]) -> dict[str, Any]:
         # A saved policy has no use for a long spell of random actions.
         greedy = {"epsilon_steps": 1} if self.init_from and "epsilon_steps" not in chosen else {}
-        return super()._derived_values(chosen) | greedy
+        # A preset's late fall gives way to a schedule of the user's own.
+        own_schedule = chosen.keys() & {"final_lr_factor", "lr_decay_end"} and "late_lr_factor" not in chosen
+        return super()._derived_values(chosen) | greedy | ({"late_lr_factor": None} if own_schedule else {})
 
     def _without_effect(self, family: Family) -> dict[str, str]:
         priorities, decay = ("priority_alpha", "priority_beta"), ("lr_decay_start", "lr_decay_end")
@@ -120,6 +124,8 @@ class DQNConfig(StepwiseConfig):
         super()._check()
         if self.lr_decay_start >= self.lr_decay_end:
             raise BadInput("--lr_decay_start must come before --lr_decay_end.")
+        if self.late_lr_factor is not None and self.lr_decay_end > 0.5:
+            raise BadInput("--late_lr_factor takes over half-way, so --lr_decay_end must be 0.5 at most.")
         smallest = self.num_envs * (2 * self.frame_history_len + self.n_step)
         if self.replay_buffer_size < smallest:
             raise BadInput(

@@ -42,7 +42,7 @@ TUNED_VECTOR = dict(
 )
 
 TUNED_PIXELS = dict(
-    num_timesteps=1_000_000,
+    num_timesteps=1_500_000,
     replay_buffer_size=100_000,
     frame_history_len=4,
     cnn="small",
@@ -60,8 +60,9 @@ TUNED_PIXELS = dict(
     target_update_freq=250,
     learning_rate=3e-4,
     final_lr_factor=0.3,
-    lr_decay_start=0.1,
-    lr_decay_end=0.35,
+    lr_decay_start=100_000 / 1_500_000,
+    lr_decay_end=350_000 / 1_500_000,
+    late_lr_factor=0.03,  # in Breakout, the noise of larger steps hides the small gaps between actions
     epsilon_final=0.01,
     epsilon_steps=30_000,
     eval_freq=100_000,

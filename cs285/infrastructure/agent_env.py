@@ -2,6 +2,7 @@
 
 import collections
 import math
+import traceback
 from typing import Any
 
 import gymnasium as gym
@@ -32,22 +33,42 @@ class AgentEnv(gym.Wrapper[np.ndarray, Any, Any, Any]):
         return env if isinstance(env, cls) else cls(env)
 
     def reset(self, *, seed: int | None = None, options: Any = None) -> tuple[np.ndarray, dict[str, Any]]:
-        ob, info = self.env.reset(seed=seed, options=options)
         self._episode_steps = 0
+        try:
+            result = self.env.reset(seed=seed, options=options)
+        except Exception as error:
+            raise self._crash(error) from error
+        if not (isinstance(result, tuple) and len(result) == 2 and isinstance(result[1], dict)):
+            raise self._failure("something other than (observation, info) from reset")
+        ob, info = result
         self._frames.extend([np.zeros(self._frame_shape, self.spaces.input_dtype)] * self.spaces.history)
         return self._observe(ob), info
 
     def step(self, action: Any) -> tuple[np.ndarray, float, bool, bool, dict[str, Any]]:
-        ob, reward, terminated, truncated, info = self.env.step(self.spaces.to_env_action(action))
+        env_action = self.spaces.to_env_action(action)
         self._episode_steps += 1
-        if not math.isfinite(reward):
-            raise self._failure(f"the reward {reward}")
-        return self._observe(ob), float(reward), terminated, truncated, info
+        try:
+            ob, reward, terminated, truncated, info = self.env.step(env_action)
+        except Exception as error:
+            raise self._crash(error) from error
+        return self._observe(ob), self._number(reward), terminated, truncated, info
+
+    def _number(self, reward: Any) -> float:
+        try:
+            number = float(reward if isinstance(reward, float) else np.asarray(reward).item())
+        except (TypeError, ValueError):
+            raise self._failure(f"the reward {reward!r}, which is not one number,") from None
+        if not math.isfinite(number):
+            raise self._failure(f"the reward {number}")
+        return number
 
     def _observe(self, ob: Any) -> np.ndarray:
-        frame = self.spaces.to_frame(ob)
+        try:
+            frame = self.spaces.to_frame(ob)
+        except (TypeError, ValueError, LookupError):
+            raise self._failure(f"{ob!r:.100}, which is not in {self.observation_space},") from None
         if frame.shape != self._frame_shape:
-            raise self._failure(f"an observation of shape {np.shape(ob)}, not {self.observation_space},")
+            raise self._failure(f"an observation of shape {frame.shape}, not {self.observation_space},")
         if frame.ndim == 1 and not math.isfinite(sum(frame.tolist())):  # quicker than np.isfinite
             raise self._failure("an observation with NaN or infinity in it")
         if self.spaces.history == 1:
@@ -57,3 +78,11 @@ class AgentEnv(gym.Wrapper[np.ndarray, Any, Any, Any]):
 
     def _failure(self, what: str) -> RunFailed:
         return RunFailed(f"The env returned {what} at step {self._episode_steps} of an episode.")
+
+    def _crash(self, error: Exception) -> RunFailed:
+        """With the env's own part of the traceback, which is all that its author needs."""
+        frames = "".join(traceback.format_tb(error.__traceback__)[1:])
+        if "values to unpack (expected 5" in str(error):
+            frames += "Gymnasium's step returns observation, reward, terminated, truncated, info.\n"
+        where = f"at step {self._episode_steps} of an episode"
+        return RunFailed(f"The env raised an error {where}:\n{frames}{type(error).__name__}: {error}")

@@ -53,6 +53,10 @@ class Collector(Stateful):
         """Train_AverageReturn, once enough episodes are behind it to act on it."""
         return sum(self.returns) / len(self.returns) if self.returns else None
 
+    @property
+    def acts_in_workers(self) -> bool:
+        return any(isinstance(worker, ProcessWorker) for worker in self._workers)
+
     def collect(self, snapshot: Snapshot) -> list[PathDict]:
         raise NotImplementedError
 
@@ -123,7 +127,9 @@ class StretchCollector(Collector):
     params: StepwiseConfig
 
     def __init__(self, params: StepwiseConfig, recipe: EnvRecipe, in_process: bool, pixels: bool) -> None:
-        super().__init__(params, recipe, in_process)
+        # A CNN acts in this process, but while nothing is learning, its envs can step in others.
+        self._spreads_envs = pixels and not params.collects_while_learning
+        super().__init__(params, recipe, in_process and not self._spreads_envs)
         # A CNN is dear to call, so it gets every env at once. Otherwise two groups or more, for two cores.
         self._group_size = params.num_envs if pixels else min(math.ceil(params.num_envs / 2), LARGEST_GROUP)
         self._groups: list[range] = []
@@ -142,7 +148,9 @@ class StretchCollector(Collector):
             return
         groups = math.ceil(self.params.num_envs / self._group_size)
         wanted, playground = self._num_workers or 0, Playground(self.recipe)
-        if self.params.collects_while_learning:  # this thread is busy learning
+        if self._spreads_envs:
+            self._workers = [Worker(Playground(self.recipe, processes=wanted + 1))]
+        elif self.params.collects_while_learning:  # this thread is busy learning
             self._workers = [ProcessWorker(playground) for _ in range(min(wanted, groups))]
             local = ThreadWorker if self.recipe.runs_in_parallel else Worker
             self._workers = self._workers or [local(playground)]

@@ -27,33 +27,31 @@ class Compiled:
         self.traces: dict[Any, Any] = {}
 
     def __call__(self, *args: Any) -> Any:
-        tensors = [_to_tensor(value) for value in tf.nest.flatten(args)]
+        values = [_typed(value) for value in tf.nest.flatten(args)]
+        tensors = [tf.constant(value) if type(value) is np.ndarray else value for value in values]
         if tf.config.functions_run_eagerly():
-            result = self._function(*tf.nest.pack_sequence_as(args, tensors))
-        else:
-            xla = self._xla_rows is not None and tensors[0].shape[0] == self._xla_rows
-            key = tuple((tensor.dtype, *tuple(tensor.shape)[0 if xla else 1 :]) for tensor in tensors)
-            if key not in self.traces:
-                self.traces[key] = self._trace(args, tensors, xla)
-            result = self.traces[key](*tensors)
-        return tf.nest.map_structure(lambda value: np.asarray(value)[()], result)
+            return _to_numpy(self._function(*tf.nest.pack_sequence_as(args, tensors)))
+        xla = self._xla_rows is not None and len(values[0]) == self._xla_rows
+        key = tuple((x.dtype, x.shape[0 if xla else 1 :]) for x in values if type(x) is np.ndarray)
+        if key not in self.traces:
+            self.traces[key] = self._trace(args, values, xla)
+        trace = self.traces[key]
+        # The key has matched the signature already. The public call does so again, which doubles its cost.
+        return _to_numpy(trace._call_flat(tensors, trace.captured_inputs))
 
-    def _trace(self, args: Any, tensors: list[Any], xla: bool) -> Any:
+    def _trace(self, args: Any, values: list[Any], xla: bool) -> Any:
         structure, function = tf.nest.map_structure(lambda _: None, args), self._function
-        # Tensors that are passed as such are weights, whose first dimension is no batch.
-        is_batch = [
-            not xla and not isinstance(arg, tf.Tensor) and np.ndim(arg) for arg in tf.nest.flatten(args)
-        ]
-        shapes = [
-            [None, *t.shape[1:]] if batch else t.shape for t, batch in zip(tensors, is_batch, strict=True)
-        ]
-        specs = [tf.TensorSpec(shape, tensor.dtype) for shape, tensor in zip(shapes, tensors, strict=True)]
+
+        def spec(value: Any) -> Any:
+            # Tensors that are passed as such are weights, whose first dimension is no batch.
+            is_batch = not xla and type(value) is np.ndarray and value.ndim
+            return tf.TensorSpec([None, *value.shape[1:]] if is_batch else value.shape, value.dtype)
 
         def flat_function(*flat: Any) -> Any:
             return function(*tf.nest.pack_sequence_as(structure, flat))
 
         with _tracing:
-            return tf.function(flat_function, jit_compile=xla).get_concrete_function(*specs)
+            return tf.function(flat_function, jit_compile=xla).get_concrete_function(*map(spec, values))
 
 
 def at_once(first: Callable[[], A], second: Callable[[], B]) -> tuple[A, B]:
@@ -65,10 +63,14 @@ def at_once(first: Callable[[], A], second: Callable[[], B]) -> tuple[A, B]:
         return first(), later.result()
 
 
-def _to_tensor(value: Any) -> Any:
-    if isinstance(value, tf.Tensor):
+def _typed(value: Any) -> Any:
+    if not isinstance(value, np.ndarray | int | float) and isinstance(value, tf.Tensor):
         return value
     array = np.asarray(value)
-    if array.dtype != np.uint8:  # pixels stay bytes until the network reads them
-        array = array.astype(np.int32 if array.dtype.kind in "iu" else np.float32, copy=False)
-    return tf.constant(array)
+    if array.dtype == np.uint8:  # pixels stay bytes until the network reads them
+        return array
+    return array.astype(np.int32 if array.dtype.kind in "iu" else np.float32, copy=False)
+
+
+def _to_numpy(result: Any) -> Any:
+    return tuple(map(_to_numpy, result)) if isinstance(result, tuple | list) else np.asarray(result)[()]

@@ -66,26 +66,24 @@ class Reporter(Stateful):
     def steps_per_second(self) -> float:
         return (self._collector.env_steps - self._steps_before) / (time.monotonic() - self._opened)
 
-    def report(
-        self, agent_logs: Scalars, policy: Callable[[], Snapshot], explorer: Snapshot, last: bool
-    ) -> Scalars:
+    def film_training(self, explorer: Callable[[], Snapshot], last: bool) -> None:
+        """Called before learning, while the policy is still the one that collected."""
+        if self._is_due(self._params.video_log_freq, last):
+            seed = derive_seed(self._params.seed, Stream.TRAINING, self._collector.iterations - 1)
+            self._log_video("train_rollouts", explorer(), seed)
+
+    def report(self, agent_logs: Scalars, policy: Callable[[], Snapshot], last: bool) -> Scalars:
         """Note an iteration, and log whatever is due. Returns what was logged."""
         params, collector = self._params, self._collector
-        previous, self.step = self.step, collector.log_step
-
-        def is_due(period: int) -> bool:
-            return period != -1 and (last or self.step // period != previous // period)
-
         self._note_scores()
         scalars: Scalars = {}
-        if params.eval_batch_size and is_due(params.eval_freq or params.scalar_log_freq):
+        if params.eval_batch_size and self._is_due(params.eval_freq or params.scalar_log_freq, last):
             scalars = self._evaluate(self._as_evaluated(policy()))
-        if is_due(params.video_log_freq):
-            seed = derive_seed(params.seed, Stream.TRAINING, collector.iterations - 1)
-            self._log_video("train_rollouts", explorer, seed)
+        if self._is_due(params.video_log_freq, last):
             self._log_video("eval_rollouts", self._as_evaluated(policy()), self._evaluation_seed)
+        logs_are_due, self.step = self._is_due(params.scalar_log_freq, last), collector.log_step
         self.seconds = self._seconds_before + time.monotonic() - self._opened
-        if params.scalar_log_freq != -1 and (scalars or is_due(params.scalar_log_freq)):
+        if params.scalar_log_freq != -1 and (scalars or logs_are_due):
             scalars |= self._training_scalars() | agent_logs
             self._logger.log_scalars(scalars, self.step)
             lines = [f"{tag} : {value}" for tag, value in scalars.items() if not math.isnan(value)]
@@ -107,6 +105,9 @@ class Reporter(Stateful):
             f"  Plot them             cs285 plot {run}\n"
             f"  Score the policy      cs285 eval {run}"
         )
+
+    def _is_due(self, period: int, last: bool) -> bool:
+        return period != -1 and (last or self._collector.log_step // period != self.step // period)
 
     def _note_scores(self) -> None:
         collector = self._collector
@@ -153,6 +154,6 @@ class Reporter(Stateful):
     def _log_video(self, title: str, snapshot: Snapshot, seed: int) -> None:
         try:
             paths, fps = film(self._recipe, snapshot, 2, seed)
-            self._logger.log_paths_as_videos(paths, self.step, fps=fps, video_title=title)
+            self._logger.log_paths_as_videos(paths, self._collector.log_step, fps=fps, video_title=title)
         except Exception as error:  # a video is never worth a run
             console.notice(f"the {title} video failed, and training goes on: {error}")

@@ -122,15 +122,16 @@ class RL_Trainer:
         """One iteration. Returns whether it was the last."""
         agent, collector, params = self.agent, self.collector, self.params
         # 1. Act.
-        explorer = agent.collection_policy()
-        paths = collector.collect(explorer)
+        paths = collector.collect(agent.collection_policy())
         if collector.has_new_scores:
             self._note_training_return()
+        reached_goal = self._reached_goal()
+        last = reached_goal or collector.progress >= params.length
+        self.reporter.film_training(agent.collection_policy, last)
         # 2. Store.
         agent.add_to_replay_buffer(paths)
         # 3. Learn, unless this policy is the one that was asked for.
         logs: dict[str, float] = {}
-        reached_goal = self._reached_goal()
         if agent.train_batch_size and not reached_goal:
             for _ in range(params.num_agent_train_steps_per_iter):
                 logs = agent.train(*agent.sample(agent.train_batch_size))
@@ -138,8 +139,7 @@ class RL_Trainer:
             if not math.isfinite(value):
                 raise Diverged(f"{tag} is {value}")
         # 4. Report.
-        last = reached_goal or collector.progress >= params.length
-        logged = self.reporter.report(logs, agent.actor.snapshot, explorer, last)
+        logged = self.reporter.report(logs, agent.actor.snapshot, last)
         if params.best_by == "eval" and "Eval_AverageReturn" in logged:
             self._state.keep_if_best(logged["Eval_AverageReturn"])
         if params.save_params and logged:
@@ -167,7 +167,7 @@ class RL_Trainer:
         agent_class = agent_class or pkgutil.resolve_name(params.agent_class)
         with self.collector.recipe.make() as env:
             agent: BaseAgent[Any] = agent_class(env, params, **({"network": network} if network else {}))
-        if params.num_workers and not agent.collection_policy().portable:
+        if self.collector.acts_in_workers and not agent.collection_policy().portable:
             raise BadInput(
                 "--num_workers needs a Sequential network of Dense layers with tanh or ReLU, because "
                 "workers act in NumPy. Leave the flag out."

@@ -1,11 +1,12 @@
 """The jobs that workers run: whole episodes, and fixed-length stretches. No TensorFlow here."""
 
 import itertools
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
-from cs285.infrastructure.atari_wrappers import SCORE
+from cs285.infrastructure.env_groups import Envs, SpreadEnvs
 from cs285.infrastructure.envs import EnvRecipe, LimitedEnv
 from cs285.infrastructure.seeds import action_rng
 from cs285.infrastructure.utils import Path, PathDict, sample_trajectories
@@ -24,40 +25,45 @@ class Score(NamedTuple):
 
 
 class EnvGroup:
-    """Envs that share each forward pass. Their episodes run on from one stretch to the next."""
+    """Envs that share each forward pass."""
 
-    def __init__(self, recipe: EnvRecipe, seeds: range) -> None:
-        self.envs = [recipe.make(learning=True) for _ in seeds]
-        self.obs = [env.reset(seed=seed)[0] for env, seed in zip(self.envs, seeds, strict=True)]
+    def __init__(self, recipe: EnvRecipe, seeds: range, processes: int = 1) -> None:
+        processes = min(processes, len(seeds))
+        self.envs = Envs(recipe, seeds) if processes == 1 else SpreadEnvs(recipe, seeds, processes)
+        self.obs: Sequence[np.ndarray] = ()
         self.rng = action_rng(seeds[0])
 
     def step(self, snapshot: Snapshot, length: int) -> tuple[list[PathDict], list[tuple[int, Score]]]:
         """One path of `length` steps per env, and each finished episode with the step that ended it."""
-        policy, obs = snapshot.seeded(self.rng), self.obs
-        steps: list[list[tuple[object, ...]]] = [[] for _ in self.envs]
-        scores = []
-        for t in range(length):
-            actions = policy.get_action(np.array(obs))
-            for i, env in enumerate(self.envs):
-                ac = actions[i]
-                next_ob, reward, terminal, truncated, info = env.step(ac)
-                steps[i].append((obs[i], ac, reward, next_ob, terminal, truncated and not terminal))
-                # The step keeps the episode's true last observation; only the policy sees the reset.
-                obs[i] = next_ob
-                if terminal or truncated:
-                    obs[i], _ = env.reset()
-                    if SCORE in info:
-                        scores.append((t, Score(float(info[SCORE]["r"]), int(info[SCORE]["l"]))))
-        columns = (zip(*env_steps, strict=True) for env_steps in steps)
-        paths = [Path(ob, (), ac, re, nxt, end, truncated=cut) for ob, ac, re, nxt, end, cut in columns]
-        return paths, scores
+        policy, self.obs = snapshot.seeded(self.rng), self.obs or self.envs.begin()
+        first_obs, outputs, actions, results = self.obs, [], [], []
+        for _ in range(length):
+            outputs.append(policy.network(np.array(self.obs)))
+            actions.append(policy.choose(outputs[-1]))
+            results.append(self.envs.step(actions[-1]))
+            self.obs = [result[4] for result in results[-1]]
+        outputs_te, actions_te, paths, endings = np.array(outputs), np.array(actions), [], []
+        for i, steps in enumerate(zip(*results, strict=True)):
+            rewards, next_obs, terminals, cut_offs, obs, scores = zip(*steps, strict=True)
+            path = Path(
+                (first_obs[i], *obs[:-1]),
+                (),
+                actions_te[:, i],
+                rewards,
+                next_obs,
+                terminals,
+                truncated=cut_offs,
+            )
+            paths.append(path | {"network_output": outputs_te[:, i]})  # so that learning need not compute it
+            endings += [(t, Score(float(s["r"]), int(s["l"]))) for t, s in enumerate(scores) if s]
+        return paths, endings
 
 
 class Playground:
     """The envs that one worker owns. Each is made when it is first needed."""
 
-    def __init__(self, recipe: EnvRecipe) -> None:
-        self.recipe = recipe
+    def __init__(self, recipe: EnvRecipe, processes: int = 1) -> None:
+        self.recipe, self._processes = recipe, processes
         self._episode_env: LimitedEnv | None = None
         self._groups: dict[range, EnvGroup] = {}
 
@@ -74,11 +80,12 @@ class Playground:
         """Step each group, which is known by its envs' seeds."""
         for seeds in groups:
             if seeds not in self._groups:
-                self._groups[seeds] = EnvGroup(self.recipe, seeds)
+                self._groups[seeds] = EnvGroup(self.recipe, seeds, self._processes)
         return [self._groups[seeds].step(snapshot, length) for seeds in groups]
 
     def close(self) -> None:
-        envs = [env for group in self._groups.values() for env in group.envs]
-        for env in filter(None, [self._episode_env, *envs]):
-            env.close()
+        for group in self._groups.values():
+            group.envs.close()
+        if self._episode_env:
+            self._episode_env.close()
         self._episode_env, self._groups = None, {}

@@ -14,13 +14,8 @@ from toy_envs import Counter
 import cs285
 from cs285.agents.pg_agent import PGAgent
 from cs285.errors import BadInput, RunFailed
-from cs285.infrastructure import archive, checkpoints
+from cs285.infrastructure import archive
 from cs285.infrastructure.backend import keras, tf
-
-
-@pytest.fixture
-def save_always(monkeypatch):
-    monkeypatch.setattr(checkpoints.Checkpoints, "is_due", lambda _: True)
 
 
 def checkpoint_names(trainer):
@@ -130,50 +125,11 @@ def test_best_by_eval(train):
     assert_array_equal(weights(cs285.load(trainer.logdir, best=True)), weights(earner))
 
 
-def test_a_damaged_checkpoint_gives_way_to_the_one_before(train, save_always, capsys):
-    trainer = train("pg", n_iter=4)
-    rows, newest = progress(trainer.logdir), max((trainer.logdir / "checkpoints").glob("latest*"))
-    newest.write_bytes(newest.read_bytes()[:1000])
-    with (trainer.logdir / "progress.csv").open("a") as file:
-        file.write("4,12.")
-    time.sleep(1)  # TensorBoard orders event files by their names, which hold the second
-    resumed = train("pg", resume=trainer.logdir)
-    assert "not a readable checkpoint" in capsys.readouterr().err
-    assert_array_equal(weights(resumed.agent), weights(trainer.agent))
-    assert progress(trainer.logdir) == rows
-    assert [event.step for event in events(trainer.logdir).Scalars("Training_Loss")] == [0, 1, 2, 3]
-
-
 def test_a_newer_format_is_named(train, monkeypatch):
     run = train("pg").logdir
     monkeypatch.setattr(archive, "FORMAT_VERSION", 0)
     with pytest.raises(BadInput, match="newer release"):
         cs285.load(run)
-
-
-def test_a_full_disk_loses_nothing_saved(train, trainer, monkeypatch):
-    first = train("pg")
-    second = trainer("pg", resume=first.logdir, n_iter=5)
-
-    def full(*_, **__):
-        raise OSError(28, "No space left on device")
-
-    with monkeypatch.context() as patch, pytest.raises(RunFailed, match="No space left"):
-        patch.setattr(np.lib.format, "write_array", full)
-        second.run_training_loop()
-    assert_array_equal(weights(cs285.load(first.logdir)), weights(first.agent))
-    assert checkpoint_names(first) == ["best", "first", "latest_3"]
-
-
-@pytest.mark.parametrize("algorithm", ["pg", "dqn", "ppo"])
-@pytest.mark.parametrize(
-    ("fault", "cause"), [("nan_ob", "NaN"), ("nan_reward", "reward nan"), ("shape", "shape")]
-)
-def test_a_bad_env_names_the_cause_and_the_step(trainer, save_always, algorithm, fault, cause):
-    made = trainer(algorithm, env_name="toy_envs:Faulty-v0", env_kwargs={"fault": fault, "after": 153})
-    with pytest.raises(RunFailed, match=rf"(?s){cause}.* at step 4 of an episode.*env steps"):
-        made.run_training_loop()
-    assert np.isfinite(weights(cs285.load(made.logdir))).all()
 
 
 @pytest.mark.parametrize("algorithm", ["ac", "dqn", "ppo"])

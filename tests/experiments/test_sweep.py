@@ -1,0 +1,188 @@
+"""`cs285 sweep` on this machine."""
+
+import csv
+import json
+import shutil
+import signal
+import subprocess
+
+import numpy as np
+import psutil
+import pytest
+from helpers import CHECKOUT, ENVIRONMENT, TINY, finish, progress, run, start, wait_for
+from hypothesis import given
+from hypothesis import strategies as st
+
+from cs285.configs import PPOConfig
+from cs285.configs.flags import parse_flags, to_flags
+from cs285.experiments.statistics import Estimate
+
+
+def table(folder, name="table.csv"):
+    with (folder / name).open(newline="") as file:
+        return {row["setting"]: row for row in csv.DictReader(file)}
+
+
+def test_a_grid_from_the_command_line_then_only_what_is_missing(command, train, figures, tmp_path):
+    flags = [
+        "dqn",
+        "--env_name",
+        "CartPole-v1",
+        "--double_q",
+        "--num_timesteps",
+        384,
+        "--learning_starts",
+        64,
+    ]
+    flags += ["--update_burst", 16, "--scalar_log_freq", 128, "-eb", 0, "-lr", "1e-3"]
+    out = command("sweep", *flags, "--seeds", 1, 2).out
+    folder = tmp_path / "data/sweeps/dqn_CartPole-v1"
+    runs = sorted(folder.glob("dqn_seed*"))
+    assert progress(runs[1]) == progress(train("dqn", double_q=True, seed=2).logdir)
+    final = Estimate.of([progress(each)[-1]["Train_AverageReturn"] for each in runs])
+    assert str(final) in out and float(table(folder)["dqn"]["final_margin"]) == pytest.approx(final.margin)
+    assert "![" in folder.with_suffix(".md").read_text() and (folder / "plot.png").exists()
+    out = command("sweep", *flags, 0.01, "--seed", 1).out
+    assert "1 of 2 runs to do" in out and len(list(tmp_path.glob("data/sweeps/*/*_seed*"))) == 3
+    labels = [text.get_text() for text in figures[-1].axes[0].get_legend().get_texts()]
+    assert labels == ["learning_rate=0.001", "learning_rate=0.01"]
+
+
+def test_a_failure_spares_the_rest_and_changed_code_is_run_again(tmp_path):
+    shutil.copy(CHECKOUT / "tests/toy_envs.py", tmp_path)
+    text = """
+        algorithm = "pg"
+        seeds = [1]
+        with_best = [{ ep_len = 4 }]
+        variants = [
+            { env_name = "toy_envs:Faulty-v0", env_kwargs = { fault = "raises", after = 5 } },
+            { env_name = "toy_envs:Counter-v0", env_kwargs = { length = 7 } },
+        ]
+        [settings]
+        n_iter = 1
+        batch_size = 1e1
+        ep_len = "None"
+    """
+    (tmp_path / "my sweep.toml").write_bytes(text.replace("\n", "\r\n").encode("utf-8-sig"))
+    options = dict(cwd=tmp_path, env=ENVIRONMENT | {"PYTHONPATH": str(CHECKOUT)})
+    result = run("sweep", "my sweep.toml", "--out", "out", **options)
+    assert result.returncode == 1 and "1 of the runs failed" in result.err and "simulator broke" in result.err
+    folder = tmp_path / "out/my_sweep"
+    assert [(row["seeds"], row["final"]) for row in table(folder).values()] == [("0", ""), ("1", "7.0")]
+    assert [row["final"] for row in table(folder, "table-with-best.csv").values()] == ["7.0", "4.0"]
+    assert "simulator broke" in folder.with_suffix(".md").read_text()
+    source = (tmp_path / "toy_envs.py").read_text()
+    (tmp_path / "toy_envs.py").write_text(source.replace("return 1, self.t", "return 20, self.t"))
+    again = ["pg", "--env_name", "toy_envs:Counter-v0", "--env_kwargs", '{"length": 7}', "-n", 1, "-b", 10]
+    assert "140.0" in run("sweep", *again, "--seeds", 1, "--out", "out", **options).out
+
+
+def test_a_stopped_sweep_keeps_to_its_cores_and_carries_on(tmp_path, train):
+    flags = [
+        "sweep",
+        "pg",
+        "-n",
+        300,
+        "-b",
+        100,
+        "--env_name",
+        "CartPole-v1",
+        "--ep_len",
+        20,
+        "--out",
+        tmp_path,
+    ]
+    process = start(*flags, "--seeds", *range(1, psutil.cpu_count() + 2), stdout=subprocess.DEVNULL)
+    wait_for(
+        lambda: any(map(progress, (table.parent for table in tmp_path.glob("*/*_seed1_*/progress.csv"))))
+    )
+    children = psutil.Process(process.pid).children(recursive=True)
+    threads = [child.environ()["TF_NUM_INTRAOP_THREADS"] for child in children]
+    assert run(*flags).returncode == 2  # the folder is in use
+    process.send_signal(signal.SIGTERM)
+    assert finish(process).returncode == 130 and not any(child.is_running() for child in children)
+    assert set(threads) == {"1"} and len(threads) <= psutil.cpu_count()
+    assert run(*flags, "--seeds", 1).returncode == 0
+    (folder,) = tmp_path.glob("*/*_seed1_*")
+    assert [row["step"] for row in progress(folder)] == list(range(300))
+    whole = train("pg", n_iter=300, ep_len=20, eval_batch_size=400)
+    assert np.allclose(*([row["Eval_AverageReturn"] for row in progress(f)] for f in (folder, whole.logdir)))
+
+
+@pytest.mark.slow
+def test_every_agent_in_one_sweep(tmp_path, command):
+    variants = [
+        "{" + ", ".join(f"{k} = {json.dumps(v)}" for k, v in (TINY[name] | {"algorithm": name}).items()) + "}"
+        for name in TINY
+    ]
+    (tmp_path / "all.toml").write_text(f"seeds = [1]\nvariants = [{', '.join(variants)}]")
+    (tmp_path / "both.toml").write_text('sweeps = ["all.toml", "hw2-lander"]')
+    command("sweep", "both.toml", "--env_name", "CartPole-v1", "--size", 8, "-b", 64)
+    assert [row["seeds"] for row in table(tmp_path / "data/sweeps/all").values()] == ["1"] * 5
+    assert (tmp_path / "data/sweeps/both.md").read_text().count("![") == 2
+
+
+@given(
+    st.fixed_dictionaries(
+        {},
+        optional=dict(
+            exp_name=st.text(st.characters(codec="utf-8", exclude_categories=["Cc"]), min_size=1, max_size=9),
+            env_kwargs=st.dictionaries(st.text(max_size=3), st.integers() | st.text(max_size=3), max_size=2),
+            log_std_init=st.floats(-1e9, 1e9),
+            max_grad_norm=st.none() | st.floats(1e-9, 9),
+            use_sde=st.booleans(),
+            video_log_freq=st.just(-1),
+        ),
+    )
+)
+def test_settings_survive_the_trip_through_flags(settings):
+    assert parse_flags(PPOConfig, to_flags(settings), "test").chosen() == settings
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ('algorithm = "pg"\nseed = [1]', "seed is not a key of a sweep. Did you mean seeds?"),
+        ('algorithm = "pg"\nn_iter = 3', "go under [settings]"),
+        (
+            'algorithm = "pg"\n[grid]\nlearning_rat = [1]',
+            "no setting learning_rat. Did you mean learning_rate",
+        ),
+        ('algorithm = "pg"\n[grid]\nlearning_rate = 0.1', "grid.learning_rate = 0.1"),
+        ('algorithm = "pg"\n[grid]\nlearning_rate = [0.1, "fast"]', "learning_rate fast"),
+        ('algorithm = "pg"\n[grid]\nsize = []', "grid.size"),
+        ('algorithm = "pg"\n[grid]\nseed = [1, 2]', "Use seeds"),
+        ('algorithm = "pg"\n[settings]\nbatch_size = true', "batch_size takes a value"),
+        ('algorithm = "pg"\n[settings]\nreward_to_go = True', "reward_to_go = True"),
+        ('algorithm = "pg"\n[settings]\nenv_name = "Cartpole-v1"', "nearest ids are CartPole-v1"),
+        ('algorithm = "pg"\n[settings]\nsize = 3\n[grid]\nsize = [4]', "size is in the grid"),
+        ('algorithm = "pg"\nwith_best = [{ sise = 3 }]', "no setting sise"),
+        ('algorithm = "pg"\nseeds = [-1]', "--seed -1"),
+        ('algorithm = "pg"\nx = "step"', "x = 'step'"),
+        ('algorithm = "pg"\npanels = "size"', "panels = 'size'"),
+        ('algorithm = "sac"', "'sac' must be one of"),
+        ('algorithm = "ppo"\n[grid]\ninitial_beta = [1, 2]', "without --objective penalty"),
+        (f'algorithm = "pg"\n[grid]\nsize = {list(range(99))}\nn_iter = {list(range(99))}', "at most"),
+        ('sweeps = ["hw2-cartpol"]', "Did you mean hw2-cartpole"),
+        ('sweeps = ["s.toml"]', "must be a single sweep"),
+    ],
+    ids=lambda value: value[-30:],
+)
+def test_a_mistake_in_the_file_is_named(refused, tmp_path, text, message):
+    (tmp_path / "s.toml").write_text(text)
+    assert message in refused("sweep", "s.toml")
+
+
+@pytest.mark.parametrize(
+    ("flags", "message"),
+    [
+        ("", "First name"),
+        ("hw4", "The named sweeps are hw2"),
+        ("pg --sise 3", "--sise"),
+        ("pg --size", "at least one value"),
+        ("pg --jobs 0", "at least 1"),
+        ("pg --ray nowhere", "HOST:PORT"),
+    ],
+)
+def test_a_mistake_on_the_command_line_is_named(refused, flags, message):
+    assert message in refused("sweep", *flags.split())
