@@ -4,7 +4,6 @@ from typing import Any
 
 from cs285.configs import RunConfig
 from cs285.errors import BadInput
-from cs285.infrastructure.checkpoints import REPLAY
 from cs285.infrastructure.state import State, Stateful
 
 # The same weights would mean another policy if any of these changed.
@@ -46,11 +45,9 @@ def inherited_settings(params: RunConfig, source: RunConfig) -> dict[str, Any]:
 
 def take_weights(agent: Stateful, saved: State, same_algorithm: bool) -> None:
     """The policy and its input scaling, and from the same algorithm the critic. All else starts afresh."""
-    state = agent.get_state(skip=REPLAY)
-    for part in ("actor", "scaling", "critic") if same_algorithm else ("actor", "scaling"):
-        if part in state and part in saved["agent"]:
-            state[part] = _overlay(state[part], saved["agent"][part])
-    agent.set_state(state, skip=REPLAY)
+    for name in ("actor", "scaling", "critic") if same_algorithm else ("actor", "scaling"):
+        if (part := getattr(agent, name, None)) and name in saved["agent"]:
+            part.set_state(_overlay(part.get_state(), saved["agent"][name]))
 
 
 def _overlay(own: Any, saved: Any) -> Any:

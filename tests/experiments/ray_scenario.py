@@ -17,9 +17,10 @@ here, nodes_disk = Path.cwd(), Path(sys.argv[1])
 def start_node(*flags):
     """In another folder, so that it sees none of the sweep's files."""
     common = ["--node-ip-address=127.0.0.1", "--num-cpus=1", "--object-store-memory=100000000", "--block"]
-    quiet = dict(stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
     command = [RAY, "start", "--disable-usage-stats", *common, *flags]
-    return psutil.Popen(command, cwd=nodes_disk, env=os.environ | {"TMPDIR": str(nodes_disk)}, **quiet)
+    return psutil.Popen(
+        command, cwd=nodes_disk, env=os.environ | {"TMPDIR": str(nodes_disk)}, stdout=sys.stderr
+    )
 
 
 def wait_for(condition):
@@ -30,6 +31,7 @@ def wait_for(condition):
 
 
 def is_running(node, word):
+    assert node.poll() is None, "the node has ended"
     try:
         return any(word in " ".join(child.cmdline()) for child in node.children(recursive=True))
     except psutil.Error:

@@ -1,6 +1,7 @@
 """`cs285 sweep --ray`, on a real cluster."""
 
 import os
+import secrets
 import shutil
 import subprocess
 import sys
@@ -29,12 +30,13 @@ def test_a_sweep_outlives_a_node(tmp_path, train):
     shutil.copy(CHECKOUT / "tests/toy_envs.py", tmp_path)  # the nodes can get it only through Ray
     with tempfile.TemporaryDirectory() as nodes_disk:  # a short path, for Ray's sockets
         scenario = [sys.executable, Path(__file__).with_name("ray_scenario.py"), nodes_disk]
-        env = os.environ | {"RAY_USAGE_STATS_ENABLED": "0"}
+        env = os.environ | {"RAY_USAGE_STATS_ENABLED": "0", "RAY_AUTH_TOKEN": secrets.token_hex()}
         result = subprocess.run(
             [*isolated, *scenario], cwd=tmp_path, env=env, capture_output=True, text=True, timeout=600
         )
     assert "first: 1" in result.stdout and "tuning: 0" in result.stdout, result.stdout + result.stderr
     assert "2 of the runs failed" in result.stderr and "simulator broke" in result.stderr
+    assert "Ray gave the run up" not in result.stderr  # the killed one was started again
     runs = sorted(tmp_path.glob("out/grid/*CartPole*"))
     assert [len(progress(run)) for run in runs] == [3, 3]
     assert_allclose(weights(cs285.load(runs[0])), weights(train("pg").agent), atol=1e-4)

@@ -143,7 +143,7 @@ def test_settings_survive_the_trip_through_flags(settings):
     ("text", "message"),
     [
         ('algorithm = "pg"\nseed = [1]', "seed is not a key of a sweep. Did you mean seeds?"),
-        ('algorithm = "pg"\nn_iter = 3', "go under [settings]"),
+        ('algorithm = "pg"\nn_iter = 3', "goes under [settings]"),
         (
             'algorithm = "pg"\n[grid]\nlearning_rat = [1]',
             "no setting learning_rat. Did you mean learning_rate",

@@ -14,7 +14,7 @@ from cs285.infrastructure.rl_trainer import RL_Trainer
 @pytest.mark.parametrize("algorithm", TINY)
 def test_starts_from_the_saved_networks_with_all_else_new(train, algorithm):
     source = train(algorithm, size=9, activation="relu")
-    tuned = train(algorithm, init_from=source.logdir, env_kwargs={"sutton_barto_reward": True}, seed=2)
+    tuned = train(algorithm, init_from=source.logdir, env_kwargs={"sutton_barto_reward": True}, discount=0.9)
     first = cs285.load(tuned.logdir / "checkpoints/first.ckpt")
     assert_array_equal(weights(first), weights(source.agent))
     assert (first.agent_params.size, first.agent_params.activation) == (9, "relu")
@@ -37,8 +37,8 @@ def test_across_algorithms_the_policy_and_its_env_carry_over(train, old, new):
 def test_dqn_acts_on_the_saved_policy_from_the_start(train):
     pixels = dict(env_name="toy_envs:Match-v0", env_kwargs={"observation": "image"}, replay_buffer_size=500)
     source = train("dqn", **pixels, subtract_background=True, cnn="small", num_timesteps=128)
-    tuned = train("dqn", **pixels, init_from=source.logdir, num_timesteps=128, epsilon_final=0.1, seed=2)
-    assert progress(tuned.logdir)[0]["Epsilon"] == pytest.approx(0.1)
+    tuned = train("dqn", **pixels, init_from=source.logdir, num_timesteps=128, seed=2)
+    assert cs285.load(tuned.logdir / "checkpoints/first.ckpt").exploration.value(1) == pytest.approx(0.1)
     assert_array_equal(*(made.agent.critic.q_network.layers[0].background for made in (source, tuned)))
 
 

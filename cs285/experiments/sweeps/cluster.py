@@ -31,7 +31,7 @@ class RayRunner:
         code = {"py_modules": sorted(map(str, modules)), "excludes": ["__pycache__"]}
         try:
             ray.init(address, runtime_env=code, log_to_driver=False, logging_level=logging.ERROR)
-        except (ConnectionError, RuntimeError, ValueError) as error:
+        except (ConnectionError, RuntimeError, ValueError, ray.exceptions.RayError) as error:
             raise BadInput(f"Cannot join the Ray cluster at {address}: {error}") from error
         self.slots = slots or MOST_TASKS_AT_ONCE
         self._waiters = ThreadPoolExecutor(self.slots)

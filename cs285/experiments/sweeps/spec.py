@@ -10,6 +10,7 @@ from typing import Annotated, Any
 import pydantic
 from pydantic import Field
 
+from cs285.configs import CONFIGS
 from cs285.errors import BadInput
 from cs285.infrastructure.history import Axis
 
@@ -139,6 +140,9 @@ def _read(path: Path) -> Sweep | Collection:
         problem = error.errors()[0]
         key = ".".join(map(str, problem["loc"]))
         if problem["type"] == "extra_forbidden":
-            hint = did_you_mean(key, kind.model_fields) or " A run's settings go under [settings] or [grid]."
+            is_setting = key != "seed" and any(key in config.names() for config in CONFIGS.values())
+            hint = (
+                " It goes under [settings] or [grid]." if is_setting else did_you_mean(key, kind.model_fields)
+            )
             raise BadInput(f"{path}: {key} is not a key of a sweep.{hint}") from None
         raise BadInput(f"{path}: {key} = {problem['input']!r}: {problem['msg']}.") from None
