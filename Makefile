@@ -25,7 +25,7 @@ bench: .venv/installed .venv-peers/installed
 	.venv-peers/bin/python -m pip install --quiet -r $<
 	touch $@
 
-.venv/installed: setup.py
+.venv/installed: setup.py constraints.txt
 	$(PYTHON) -m venv .venv
-	$(BIN)/python -m pip install --quiet -e ".[mujoco,ray,test,lint]"
+	$(BIN)/python -m pip install --quiet -c constraints.txt -e ".[mujoco,ray,test,lint]"
 	touch $@

@@ -1,43 +1,95 @@
-"""The docs' Python examples run, their training commands parse, and their links lead somewhere."""
+"""The docs' examples and commands run, their flags exist, and their links lead somewhere."""
 
+import dataclasses
+import inspect
+import pkgutil
 import re
 import shlex
+import shutil
 
 import pytest
-from helpers import CHECKOUT, SCRIPTS
+from helpers import CHECKOUT, SCRIPTS, progress
 
+from cs285 import cli
 from cs285.configs import CONFIGS
 from cs285.configs.flags import parse_flags
+from cs285.experiments.sweeps import command as sweep_command
 
 PAGES = [CHECKOUT / "README.md", *sorted((CHECKOUT / "docs").rglob("*.md"))]
 TEXT = "\n".join(page.read_text() for page in PAGES)
 EXAMPLES = re.findall(r"```python\n(.*?)```", TEXT, re.DOTALL)
-COMMANDS = re.findall(
-    r"^ *(?:python scripts/(run_\S+)|cs285 (pg|ac|dqn|ppo|trpo))( [^#\n]*)", TEXT, re.MULTILINE
+SWEEP_FILES = re.findall(r"```toml\n# (\S+)\n(.*?)```", TEXT, re.DOTALL)
+COMMANDS = sorted(
+    {
+        (name or SCRIPTS[script], *shlex.split(flags, comments=True))
+        for script, name, flags in re.findall(r"^ *(?:python scripts/(run_\S+)|cs285 (\w+))( .*)", TEXT, re.M)
+    }
 )
+TRAINING = [args for args in COMMANDS if args[0] in CONFIGS]
+SWEEPS = [args for args in COMMANDS if args[0] == "sweep" and "--ray" not in args]  # test_ray.py has that
+TOOLS = [args for args in COMMANDS if args[0] in ("eval", "plot", "export")]
+
+
+@pytest.fixture(scope="module")
+def saved_runs(tmp_path_factory):
+    """What the docs call RUN and PENDULUM_RUN."""
+    from cs285.infrastructure.rl_trainer import RL_Trainer
+
+    folder = tmp_path_factory.mktemp("docs")
+    RL_Trainer(CONFIGS["ac"](n_iter=2, logdir=folder / "RUN")).run_training_loop()
+    pendulum = CONFIGS["ppo"](env_name="Pendulum-v1", num_timesteps=1, logdir=folder / "PENDULUM_RUN")
+    RL_Trainer(pendulum).run_training_loop()
+    shutil.copytree(folder / "RUN", folder / "data/RUN")
+    return folder
 
 
 @pytest.mark.parametrize("example", EXAMPLES, ids=range(len(EXAMPLES)))
-def test_python_examples(example, tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
+def test_python_examples(example, command, saved_runs, tmp_path):
     names = {}
+    if "saved_model.load" in example:
+        command("export", saved_runs / "RUN", "--out", "policy")
     exec(example, names)
     if "agent" in names:
         assert list(tmp_path.glob("data/*/checkpoints/best.ckpt"))
+    elif "policy" in names:
+        assert names["actions"].numpy().tolist() in ([0], [1])
     else:
         names["test_negative_rewards"]()
 
 
-def test_training_commands_are_valid():
-    assert len(COMMANDS) > 10
-    for script, algorithm, flags in COMMANDS:
-        parse_flags(CONFIGS[algorithm or SCRIPTS[script]], shlex.split(flags), "docs")
+@pytest.mark.slow
+@pytest.mark.parametrize("args", TRAINING, ids=" ".join)
+def test_training_commands_run_when_cut_short(command, saved_runs, tmp_path, args):
+    shutil.copytree(saved_runs, tmp_path, dirs_exist_ok=True)
+    params = parse_flags(CONFIGS[args[0]], args[1:], "docs")
+    short = [f"--{params.length_setting}", 3, "-eb", 0]
+    folder = params.resume or "short"
+    assert "Finished" in command(*args, *short, "--logdir", folder).out and progress(folder)
+
+
+@pytest.mark.parametrize("args", TOOLS, ids=" ".join)
+def test_commands_on_finished_runs(command, saved_runs, tmp_path, monkeypatch, args):
+    monkeypatch.setenv("SDL_VIDEODRIVER", "dummy")
+    shutil.copytree(saved_runs, tmp_path, dirs_exist_ok=True)
+    assert re.search("Wrote|Mean return", command(*args).out)
+
+
+@pytest.mark.parametrize("args", SWEEPS, ids=" ".join)
+def test_sweeps_pass_their_checks(command, tmp_path, monkeypatch, args):
+    for name, text in SWEEP_FILES:
+        (tmp_path / name).write_text(text)
+    monkeypatch.setattr(sweep_command, "run_all", lambda *_: {})  # the runs themselves take many minutes
+    assert re.search(r"(\d+) of \1 runs to do", command(*args).out)
 
 
 def test_flags_and_links_exist():
-    settings = {name for config in CONFIGS.values() for name in config().values()}
-    others = "help no_NAME best episodes deterministic assignment out hidden time_limit memory_limit autograder seeds"
-    assert set(re.findall(r"[ `]--(\w+)", TEXT)) <= settings | set(others.split())
+    assert min(map(len, (TRAINING, SWEEPS, TOOLS))) > 3
+    known = {name for config in CONFIGS.values() for name in config.names()}
+    known |= {field.name for field in dataclasses.fields(sweep_command.Options)}
+    for function, _ in cli.TOOLS.values():
+        known |= set(inspect.signature(pkgutil.resolve_name(function)).parameters)
+    known |= set("help no_NAME assignment hidden time_limit memory_limit autograder logdir".split())
+    assert set(re.findall(r"[ `]--(\w+)", TEXT)) <= known
     for page in PAGES:
         for target in re.findall(r"\]\(([\w./-]+)(?:#[\w-]+)?\)", page.read_text()):
             assert (page.parent / target).exists(), f"{page.name}: {target}"

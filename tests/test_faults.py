@@ -57,12 +57,12 @@ def test_a_bad_env(trainer, save_always, algorithm, fault, cause):
     assert np.isfinite(weights(cs285.load(made.logdir))).all()
 
 
-def test_odd_but_sound_envs_train_as_the_plain_one(train, algorithm):
-    plain, *odd = (
-        weights(train(algorithm, env_name=f"toy_envs:{name}-v0").agent)
-        for name in ("Counter", "ReusedArray", "ArrayReward")
-    )
-    assert_array_equal(odd, [plain, plain])
+def test_an_odd_but_sound_env_trains_as_the_plain_one(train, algorithm):
+    plain = train(algorithm, env_name="toy_envs:Counter-v0")
+    assert progress(plain.logdir)[-1]["Train_AverageReturn"] == 3
+    odd = train(algorithm, env_name="toy_envs:Odd-v0")
+    assert_array_equal(weights(odd.agent), weights(plain.agent))
+    assert progress(odd.logdir) == progress(plain.logdir)
 
 
 def test_an_episode_that_never_ends_is_cut_off(train, capsys, algorithm):

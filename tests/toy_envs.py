@@ -49,9 +49,12 @@ class ReusedArray(Counter):
         return self.array
 
 
-class ArrayReward(Counter):
-    def act(self, action):
-        return np.ones(1), self.t == self.length
+class Odd(ReusedArray):
+    """Also pays an array, and has a score of its own in its info."""
+
+    def step(self, action):
+        ob, reward, terminated, truncated, _ = super().step(action)
+        return ob, np.array([reward]), terminated, truncated, {"score": 99}
 
 
 class ShortOrLong(Counter):
@@ -175,5 +178,5 @@ class FakeAtari(gym.Env):
         return None, 7.0 * (self.frame % 60 == 50), self.lives() == 0, False, {}
 
 
-for env_class in (Counter, ReusedArray, ArrayReward, ShortOrLong, Match, LateMatch, Faulty, FakeAtari):
+for env_class in (Counter, ReusedArray, Odd, ShortOrLong, Match, LateMatch, Faulty, FakeAtari):
     gym.register(f"{env_class.__name__}-v0", entry_point=f"toy_envs:{env_class.__name__}")

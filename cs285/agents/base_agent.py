@@ -13,7 +13,7 @@ from cs285.infrastructure.spaces import Spaces
 from cs285.infrastructure.state import Stateful
 from cs285.infrastructure.tf_utils import NetworkBuilder
 from cs285.infrastructure.utils import PathDict
-from cs285.objectives.returns import no_future_value, standardize
+from cs285.objectives.returns import no_future_value
 from cs285.policies.snapshots import Snapshot
 
 Logs = dict[str, float]
@@ -71,7 +71,3 @@ class BaseAgent(Stateful, Generic[Config]):
     def before_training(self) -> list[str]:
         """Refuse a run that cannot work on this machine, and give notes for the first screen."""
         return []
-
-    def _standardized(self, adv_n: np.ndarray) -> np.ndarray:
-        """For the agents that learn from advantages."""
-        return adv_n if self.agent_params.values()["dont_standardize_advantages"] else standardize(adv_n)

@@ -2,11 +2,14 @@
 
 from typing import Any, TypeVar
 
+import numpy as np
+
 from cs285.agents.base_agent import BaseAgent
 from cs285.configs.episodic import EpisodicConfig
 from cs285.errors import BadInput
 from cs285.infrastructure.replay_buffer import ReplayBuffer
 from cs285.infrastructure.tf_utils import NetworkBuilder
+from cs285.objectives.returns import standardize
 
 Config = TypeVar("Config", bound=EpisodicConfig)
 
@@ -30,3 +33,6 @@ class EpisodicAgent(BaseAgent[Config]):
                 f"To sample {batch_size} steps, set train_batch_size to that in the agent's settings."
             )
         return self.replay_buffer.sample_recent_data(batch_size, concat_rew)
+
+    def _standardized(self, adv_n: np.ndarray) -> np.ndarray:
+        return adv_n if self.agent_params.dont_standardize_advantages else standardize(adv_n)

@@ -98,7 +98,8 @@ class RolloutAgent(BaseAgent[Config]):
         delta_n = td_errors(re_n, v_n, next_v_n, steps.terminal_n, params.discount)
         adv_n = generalized_advantages(delta_n, steps.last_n, params.discount, params.gae_lambda)
         target_n = v_n + (adv_n if params.value_target == "gae" else delta_n)
-        adv_n = self._standardized(adv_n)
+        if not params.dont_standardize_advantages:
+            adv_n = standardize(adv_n)
         old_logp_n = self._log_prob(steps.behaviour_np, steps.ac_na)
         return Batch(steps.ob_no, steps.ac_na, steps.behaviour_np, old_logp_n, adv_n, v_n, target_n)
 

@@ -53,6 +53,8 @@ LearningRate = Annotated[Positive, Alias("-lr")]
 Activation = Literal["tanh", "relu"]
 WeightInit = Literal["glorot", "orthogonal", "he"]
 ConvStack = Literal["nature", "small"]
+# (filters, kernel size, stride)
+CONV_STACKS = {"nature": ((32, 8, 4), (64, 4, 2), (64, 3, 1)), "small": ((16, 8, 4), (32, 4, 2))}
 
 # Presets choose settings by env id, and otherwise by one of these kinds of env.
 Family = Literal["discrete", "continuous", "pixels", "atari"]

@@ -23,7 +23,7 @@ class AgentEnv(gym.Wrapper[np.ndarray, Any, Any, Any]):
         *image_size, width = self.spaces.input_shape
         self._frame_shape = (*image_size, width // history)
         self._frames: collections.deque[np.ndarray] = collections.deque(maxlen=history)
-        self._episode_steps = 0
+        self.episode_return, self.episode_steps = 0.0, 0
 
     def __exit__(self, *args: Any) -> None:  # type: ignore[override]
         self.close()
@@ -33,7 +33,7 @@ class AgentEnv(gym.Wrapper[np.ndarray, Any, Any, Any]):
         return env if isinstance(env, cls) else cls(env)
 
     def reset(self, *, seed: int | None = None, options: Any = None) -> tuple[np.ndarray, dict[str, Any]]:
-        self._episode_steps = 0
+        self.episode_return, self.episode_steps = 0.0, 0
         try:
             result = self.env.reset(seed=seed, options=options)
         except Exception as error:
@@ -46,12 +46,14 @@ class AgentEnv(gym.Wrapper[np.ndarray, Any, Any, Any]):
 
     def step(self, action: Any) -> tuple[np.ndarray, float, bool, bool, dict[str, Any]]:
         env_action = self.spaces.to_env_action(action)
-        self._episode_steps += 1
+        self.episode_steps += 1
         try:
             ob, reward, terminated, truncated, info = self.env.step(env_action)
         except Exception as error:
             raise self._crash(error) from error
-        return self._observe(ob), self._number(reward), terminated, truncated, info
+        reward = self._number(reward)
+        self.episode_return += reward
+        return self._observe(ob), reward, terminated, truncated, info
 
     def _number(self, reward: Any) -> float:
         try:
@@ -77,12 +79,12 @@ class AgentEnv(gym.Wrapper[np.ndarray, Any, Any, Any]):
         return join_frames(self._frames)
 
     def _failure(self, what: str) -> RunFailed:
-        return RunFailed(f"The env returned {what} at step {self._episode_steps} of an episode.")
+        return RunFailed(f"The env returned {what} at step {self.episode_steps} of an episode.")
 
     def _crash(self, error: Exception) -> RunFailed:
         """With the env's own part of the traceback, which is all that its author needs."""
         frames = "".join(traceback.format_tb(error.__traceback__)[1:])
         if "values to unpack (expected 5" in str(error):
             frames += "Gymnasium's step returns observation, reward, terminated, truncated, info.\n"
-        where = f"at step {self._episode_steps} of an episode"
+        where = f"at step {self.episode_steps} of an episode"
         return RunFailed(f"The env raised an error {where}:\n{frames}{type(error).__name__}: {error}")

@@ -9,10 +9,10 @@ from cs285.configs import RunConfig
 from cs285.configs.episodic import EpisodicConfig
 from cs285.configs.stepwise import StepwiseConfig
 from cs285.infrastructure.envs import EnvRecipe
-from cs285.infrastructure.rollouts import Playground, Score
+from cs285.infrastructure.rollouts import Playground
 from cs285.infrastructure.seeds import Stream, derive_seed
 from cs285.infrastructure.state import Stateful
-from cs285.infrastructure.utils import PathDict, get_pathlength
+from cs285.infrastructure.utils import PathDict, Score, get_pathlength
 from cs285.infrastructure.workers import ProcessWorker, ThreadWorker, Worker
 from cs285.policies.snapshots import Snapshot
 

@@ -1,5 +1,6 @@
 """Running a function as one call into TensorFlow. The call costs more than a small network's arithmetic."""
 
+import functools
 import threading
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
@@ -63,8 +64,16 @@ def at_once(first: Callable[[], A], second: Callable[[], B]) -> tuple[A, B]:
         return first(), later.result()
 
 
+@functools.lru_cache(maxsize=64, typed=True)
+def _scalar(value: float) -> Any:
+    """Most calls repeat the last one's numbers."""
+    return tf.constant(value, tf.int32 if isinstance(value, int) else tf.float32)
+
+
 def _typed(value: Any) -> Any:
-    if not isinstance(value, np.ndarray | int | float) and isinstance(value, tf.Tensor):
+    if isinstance(value, int | float):
+        return _scalar(value)
+    if type(value) is not np.ndarray and isinstance(value, tf.Tensor):
         return value
     array = np.asarray(value)
     if array.dtype == np.uint8:  # pixels stay bytes until the network reads them

@@ -5,7 +5,6 @@ from typing import Any
 
 import numpy as np
 
-from cs285.infrastructure.atari_wrappers import SCORE
 from cs285.infrastructure.envs import EnvRecipe, LimitedEnv
 from cs285.infrastructure.workers import ProcessWorker, Worker
 
@@ -26,9 +25,12 @@ class Envs:
         results = []
         for i, env in enumerate(self._envs):
             next_ob, reward, terminal, truncated, info = env.step(actions[i])
-            # The step keeps the episode's true last observation; only the policy sees the reset.
-            ob = env.reset()[0] if terminal or truncated else next_ob
-            results.append((reward, next_ob, terminal, truncated and not terminal, ob, info.get(SCORE)))
+            ob, score = next_ob, None
+            if (
+                terminal or truncated
+            ):  # the step keeps the true last observation; only the policy sees the reset
+                score, ob = env.score(info), env.reset()[0]
+            results.append((reward, next_ob, terminal, truncated and not terminal, ob, score))
         return results
 
     def close(self) -> None:

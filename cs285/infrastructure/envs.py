@@ -11,13 +11,14 @@ from typing import Any, TypeVar
 
 import gymnasium as gym
 from gymnasium.envs.registration import EnvSpec
-from gymnasium.wrappers import RecordEpisodeStatistics, TimeLimit
+from gymnasium.wrappers import TimeLimit
 
 from cs285.configs import RunConfig
 from cs285.errors import BadInput
 from cs285.infrastructure.agent_env import AgentEnv
 from cs285.infrastructure.atari_wrappers import FRAME_SKIP, SCORE, Env, is_atari, wrap_deepmind
 from cs285.infrastructure.spaces import Spaces
+from cs285.infrastructure.utils import Score
 
 EnvFactory = Callable[..., Env]
 Config = TypeVar("Config", bound=RunConfig)
@@ -72,13 +73,12 @@ class EnvRecipe:
         if is_atari(env) and env.observation_space == env.unwrapped.observation_space and _has_screen(env):
             limit = self.ep_len or ATARI_FRAME_CAP // FRAME_SKIP
             env = wrap_deepmind(env, learning=learning, max_episode_steps=limit)
-            return LimitedEnv(env, self.history, limit)
+            return AtariGame(env, self.history, limit)
         own_limit = own_limit or (ATARI_FRAME_CAP if is_atari(env) else None)
         limit = self.ep_len or own_limit or DEFAULT_EP_LEN
-        env = TimeLimit(env, limit)
-        if learning:
-            env = RecordEpisodeStatistics(env, stats_key=SCORE)
-        return LimitedEnv(env, self.history, limit, limit_is_guess=not (self.ep_len or own_limit))
+        return LimitedEnv(
+            TimeLimit(env, limit), self.history, limit, limit_is_guess=not (self.ep_len or own_limit)
+        )
 
 
 class LimitedEnv(AgentEnv):
@@ -87,6 +87,16 @@ class LimitedEnv(AgentEnv):
     def __init__(self, env: Env, history: int, ep_len: int, limit_is_guess: bool = False) -> None:
         super().__init__(env, history)
         self.ep_len, self.limit_is_guess = ep_len, limit_is_guess
+
+    def score(self, info: dict[str, Any]) -> Score | None:
+        """What to log for the episode that has just ended with this `info`."""
+        return Score(self.episode_return, self.episode_steps)
+
+
+class AtariGame(LimitedEnv):
+    def score(self, info: dict[str, Any]) -> Score | None:
+        """Only whole games count, though a lost life may end an episode."""
+        return Score(float(info[SCORE]["r"]), int(info[SCORE]["l"])) if SCORE in info else None
 
 
 def settle(params: Config, env: Env | Spaces | None = None) -> tuple[Config, Spaces]:

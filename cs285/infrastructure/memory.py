@@ -7,6 +7,7 @@ import psutil
 
 from cs285.configs import DQNConfig, PPOConfig, RunConfig
 from cs285.configs.episodic import EpisodicConfig
+from cs285.configs.fields import CONV_STACKS
 from cs285.configs.ppo import RolloutConfig
 from cs285.errors import BadInput
 from cs285.infrastructure.spaces import Spaces
@@ -20,19 +21,24 @@ WORTH_MENTIONING = 0.1 * GB
 def check_memory(params: RunConfig, spaces: Spaces) -> list[str]:
     """Compare lower bounds on what the run needs with the machine's memory. Returns notes on large ones."""
     ob_bytes = math.prod(spaces.input_shape) * np.dtype(spaces.input_dtype).itemsize
-    step_bytes = (
-        4 * ob_bytes + 4 * params.size * params.n_layers
-    )  # as collected and as joined, and its activations
-    weights = params.size**2 * max(params.n_layers - 1, 0) + params.size * spaces.input_shape[-1]
+    # A step is held as collected and as joined, and has its activations.
+    features = _feature_sizes(params, spaces)
+    step_bytes = 4 * ob_bytes + 4 * (sum(features) + params.size * params.n_layers)
     needs = {
-        "--size and --n_layers": 16.0 * weights,
+        "--size and --n_layers": _network_bytes(params.size, params.n_layers, features[-1]),
         "--eval_batch_size": 2.0 * ob_bytes * params.eval_batch_size,
     }
     notes = []
+    if isinstance(params, RolloutConfig) and not params.shares_network:
+        width = params.critic_size or params.size
+        depth = params.n_layers if params.critic_n_layers is None else params.critic_n_layers
+        if (width, depth) != (params.size, params.n_layers):
+            needs["--critic_size and --critic_n_layers"] = _network_bytes(width, depth, features[-1])
     if isinstance(params, EpisodicConfig):
-        needs["--batch_size"] = step_bytes * params.batch_size
+        needs["--batch_size"] = step_bytes * max(params.batch_size, params.train_batch_size or 0)
     if isinstance(params, RolloutConfig):
         needs["--n_steps and --num_envs"] = (step_bytes * params.n_steps + BYTES_PER_ENV) * params.num_envs
+        needs["--n_epochs"] = 8.0 * params.n_epochs * params.steps_per_update  # the minibatches' row numbers
     if isinstance(params, PPOConfig):
         needs["--replay_buffer_size"] = step_bytes * (params.replay_buffer_size or 0)
     if isinstance(params, DQNConfig):
@@ -51,3 +57,18 @@ def check_memory(params: RunConfig, spaces: Spaces) -> list[str]:
             f"Lower {max(needs, key=lambda flags: needs[flags])}."
         )
     return notes
+
+
+def _network_bytes(size: int, n_layers: int, inputs: int) -> float:
+    """Each weight has a gradient and two moments too."""
+    return 16.0 * (size * inputs + size**2 * (n_layers - 1)) if n_layers else 0.0
+
+
+def _feature_sizes(params: RunConfig, spaces: Spaces) -> list[int]:
+    """The numbers in one input, and in the output of each convolution."""
+    sizes = [math.prod(spaces.input_shape)]
+    sides = spaces.input_shape[:2]
+    for filters, kernel, stride in CONV_STACKS[params.cnn] if spaces.pixels else ():
+        sides = tuple(max(side - kernel, 0) // stride + 1 for side in sides)
+        sizes.append(math.prod(sides) * filters)
+    return sizes

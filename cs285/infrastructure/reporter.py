@@ -14,9 +14,10 @@ from cs285.infrastructure import console
 from cs285.infrastructure.collectors import Collector
 from cs285.infrastructure.envs import EnvRecipe
 from cs285.infrastructure.logger import Logger
-from cs285.infrastructure.rollouts import Playground, Score
+from cs285.infrastructure.rollouts import Playground
 from cs285.infrastructure.seeds import Stream, derive_seed
 from cs285.infrastructure.state import Stateful
+from cs285.infrastructure.utils import Score
 from cs285.infrastructure.videos import film
 from cs285.policies.snapshots import Snapshot
 

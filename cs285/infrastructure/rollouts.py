@@ -2,26 +2,14 @@
 
 import itertools
 from collections.abc import Sequence
-from typing import NamedTuple
 
 import numpy as np
 
 from cs285.infrastructure.env_groups import Envs, SpreadEnvs
 from cs285.infrastructure.envs import EnvRecipe, LimitedEnv
 from cs285.infrastructure.seeds import action_rng
-from cs285.infrastructure.utils import Path, PathDict, sample_trajectories
+from cs285.infrastructure.utils import Path, PathDict, Score, sample_trajectories
 from cs285.policies.snapshots import Snapshot
-
-
-class Score(NamedTuple):
-    """A finished episode, or a whole Atari game."""
-
-    raw_return: float
-    length: int
-
-    @classmethod
-    def of(cls, path: PathDict) -> "Score":
-        return cls(float(path["reward"].sum()), len(path["reward"]))
 
 
 class EnvGroup:
@@ -55,7 +43,7 @@ class EnvGroup:
                 truncated=cut_offs,
             )
             paths.append(path | {"network_output": outputs_te[:, i]})  # so that learning need not compute it
-            endings += [(t, Score(float(s["r"]), int(s["l"]))) for t, s in enumerate(scores) if s]
+            endings += [(t, score) for t, score in enumerate(scores) if score]
         return paths, endings
 
 

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from typing import Any
 
 from cs285.configs import RunConfig
-from cs285.configs.fields import ConvStack, WeightInit
+from cs285.configs.fields import CONV_STACKS, ConvStack, WeightInit
 from cs285.errors import BadInput
 from cs285.infrastructure.backend import keras, tf
 from cs285.infrastructure.normalizers import LARGEST_SCALED_VALUE
@@ -13,9 +13,6 @@ from cs285.objectives.shapes import Tensor
 
 # (input shape, number of outputs) -> a Keras model
 NetworkBuilder = Callable[[tuple[int, ...], int], Any]
-
-# (filters, kernel size, stride)
-CONV_STACKS = {"nature": ((32, 8, 4), (64, 4, 2), (64, 3, 1)), "small": ((16, 8, 4), (32, 4, 2))}
 
 
 def build_mlp(

@@ -105,3 +105,16 @@ def test_each_variables_gradient_is_clipped_on_its_own():
     objective = lambda: tf.reduce_sum(steep * [30.0, 40.0]) + 2 * gentle[0]  # noqa: E731
     dqn_utils.minimize_and_clip(keras.optimizers.SGD(1.0), objective, [steep, gentle], 10)
     assert_allclose(np.concatenate([steep, gentle]), [-6, -8, -2])
+
+
+@pytest.mark.parametrize(
+    ("settings", "factors"),
+    [
+        ({}, [1, 0.65, 0.3, 0.3, 0.165, 0.03]),
+        (dict(num_timesteps=10**6, lr_decay_start=0.1, lr_decay_end=0.35), [1, 0.65, 0.3, 0.3, 0.3, 0.3]),
+    ],
+)
+def test_the_tuned_rate_on_images(settings, factors):
+    schedule = dqn_utils.optimizer_spec(DQNConfig(preset="tuned", **settings).for_env("atari")).lr_schedule
+    steps = (100_000, 225_000, 350_000, 750_000, 1_125_000, 2_000_000)
+    assert_allclose([schedule.value(t) / 3e-4 for t in steps], factors)

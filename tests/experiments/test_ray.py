@@ -24,6 +24,7 @@ settings = { n_iter = 3, batch_size = 100, eval_batch_size = 0 }
 
 @pytest.mark.slow
 def test_a_sweep_outlives_a_node(tmp_path, train):
+    pytest.importorskip("ray")
     # Ray's defaults contact outside addresses, so it gets only loopback, and nothing of it outlives the test.
     isolated = unshared("--net", "--pid", "--fork", "--kill-child", "--mount-proc", setup="ip link set lo up")
     (tmp_path / "grid.toml").write_text(GRID)
@@ -48,3 +49,8 @@ def test_a_missing_extra_is_named(refused, monkeypatch):
     monkeypatch.setitem(sys.modules, "ray", None)
     monkeypatch.delitem(sys.modules, "cs285.experiments.sweeps.cluster", raising=False)
     assert "[ray]" in refused("sweep", "pg", "--ray", "127.0.0.1:6379")
+
+
+def test_a_malformed_address_is_refused_at_once(refused):
+    pytest.importorskip("ray")
+    assert "HOST:PORT" in refused("sweep", "pg", "--ray", "nowhere")

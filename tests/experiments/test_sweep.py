@@ -181,7 +181,6 @@ def test_a_mistake_in_the_file_is_named(refused, tmp_path, text, message):
         ("pg --sise 3", "--sise"),
         ("pg --size", "at least one value"),
         ("pg --jobs 0", "at least 1"),
-        ("pg --ray nowhere", "HOST:PORT"),
     ],
 )
 def test_a_mistake_on_the_command_line_is_named(refused, flags, message):

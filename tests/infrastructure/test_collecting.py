@@ -148,3 +148,19 @@ def test_a_step_is_four_frames(env_name, sticky):
     assert env.unwrapped.ale.getEpisodeFrameNumber() - start == 400
     assert env.unwrapped.ale.getFloat("repeat_action_probability") == sticky
     assert (ob.shape, ob.dtype) == ((84, 84, 1), np.uint8) and (ob != next_ob).any()
+
+
+def test_workers_can_step_a_cnns_envs_without_changing_the_run(train):
+    from helpers import weights
+
+    images = dict(env_name="toy_envs:Match-v0", env_kwargs={"observation": "image"}, cnn="small", size=8)
+    alone, shared = (train("ppo", **images, num_envs=3, n_steps=32, num_workers=n) for n in (0, 2))
+    assert_array_equal(weights(alone.agent), weights(shared.agent))
+    assert alone.collector.returns == shared.collector.returns
+
+
+def test_a_path_keeps_the_outputs_that_chose_its_actions():
+    policy = random_policy(4)
+    with collector_for(PPOConfig(num_envs=3, n_steps=40, num_workers=0)) as collector:
+        for path in collector.collect(policy):
+            assert np.allclose(path["network_output"], policy.network(path["observation"]), atol=1e-6)

@@ -99,3 +99,13 @@ def test_state_dependent_head_by_hand():
     head = make_policy(Box(-2, 2, (1,)), gaussian_head="state_dependent").head
     parameters = head.parameters(np.float32([[100, 0], [0, -100]]))
     assert_allclose(parameters, [[2, np.log(2) + 0.001], [0, 0.001]], atol=1e-6)
+
+
+@pytest.mark.parametrize("algorithm", ["pg", "dqn", "ppo"])
+def test_a_snapshot_shares_memory_but_no_later_update(train, algorithm):
+    trainer, ob_no = train(algorithm), np.ones((1, 4), np.float32)
+    snapshot = trainer.agent.actor.snapshot()
+    before = snapshot.network(ob_no)
+    trainer.run_training_loop(2 * trainer.params.length)
+    assert np.array_equal(snapshot.network(ob_no), before)
+    assert not np.array_equal(trainer.agent.actor.snapshot().network(ob_no), before)

@@ -85,7 +85,7 @@ def _check_reachable(address: str) -> None:
     try:
         parts = urlsplit(address if "://" in address else f"//{address}")
         if not (parts.hostname and parts.port):
-            raise ValueError("it must be HOST:PORT, ray://HOST:PORT or auto")
+            raise ValueError("it must be HOST:PORT or auto")
         socket.create_connection((parts.hostname, parts.port), timeout=5).close()
     except (OSError, ValueError) as error:
         raise BadInput(f"No Ray cluster answers at {address}: {error}.") from None

@@ -36,7 +36,7 @@ class Options:
     jobs: int | None = None
     """How many runs at once. None is one for each core."""
     ray: str | None = None
-    """The address of a Ray cluster to run on: HOST:PORT, ray://HOST:PORT or auto."""
+    """The address of a Ray cluster to run on: HOST:PORT or auto."""
 
 
 def sweep_command(args: Sequence[str], prog: str, data_dir: Path) -> None:

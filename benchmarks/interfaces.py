@@ -1,0 +1,122 @@
+"""Times what `make bench` does not: variants, sizes, Python calls and the commands that follow training."""
+
+import contextlib
+import io
+import shutil
+import tempfile
+import time
+import timeit
+from collections.abc import Callable
+from pathlib import Path
+from typing import Literal
+
+import numpy as np
+import psutil
+import tyro
+
+import cs285
+from cs285.configs import CONFIGS
+from cs285.configs.flags import parse_flags
+from cs285.experiments.evaluate import evaluate, evaluate_command
+from cs285.experiments.export import export
+from cs285.experiments.plot import plot
+from cs285.infrastructure.history import History
+from cs285.infrastructure.rl_trainer import RL_Trainer
+
+PPO = "ppo --preset default --num_envs 8 --n_steps 256 --num_timesteps 24576 --scalar_log_freq 2048"
+DQN = "dqn --num_timesteps 9000 --scalar_log_freq 1000"
+SWING = "--env_name Pendulum-v1"
+VARIANTS = [
+    "pg -n 12 -b 5000 -rtg --nn_baseline",
+    "pg -n 4 -b 50000 -rtg --nn_baseline",
+    "pg -n 6 -b 5000 -rtg --nn_baseline -s 512",
+    "ac -n 20 --scalar_log_freq 1",
+    "ac -n 3 -b 50000 --scalar_log_freq 1",
+    "ac -n 3 -s 512 --scalar_log_freq 1",
+    DQN,
+    f"{DQN} --double_q --dueling --n_step 3",
+    f"{DQN} --prioritized_replay",
+    f"{DQN} --num_envs 256",
+    f"{DQN} --num_timesteps 4000 -s 512",
+    PPO,
+    f"{PPO} --objective penalty",
+    f"{PPO} --target_kl 0.03",
+    f"{PPO} --normalize_observations --normalize_rewards",
+    f"{PPO} --replay_buffer_size 2048 --replace_probability 0.5",
+    f"{PPO} {SWING}",
+    f"{PPO} {SWING} --use_sde",
+    f"{PPO} {SWING} --gaussian_head state_dependent",
+    f"{PPO} --num_envs 256 --n_steps 8",
+    f"{PPO} --n_steps 6250 --num_timesteps 200000",
+    f"{PPO} --num_timesteps 8192 -s 512",
+    PPO.replace("ppo", "trpo"),
+]
+
+
+def train(command: str, folder: Path) -> RL_Trainer:
+    algorithm, *flags = command.split()
+    args = ["--env_name", "CartPole-v1", "-eb", "0", *flags, "--logdir", str(folder)]
+    trainer = RL_Trainer(parse_flags(CONFIGS[algorithm], args, algorithm))
+    with contextlib.redirect_stdout(io.StringIO()):
+        trainer.run_training_loop()
+    return trainer
+
+
+def variants(scratch: Path) -> None:
+    for i, command in enumerate(VARIANTS):
+        steps, seconds = History.read(train(command, scratch / f"variant{i}").logdir).curve("TimeSinceStart")
+        warm = max(len(steps) // 3, 1)
+        rate = (steps[-1] - steps[warm]) / (seconds[-1] - seconds[warm])
+        print(f"{rate:9,.0f} steps/s  {command.replace(PPO, 'PPO').replace(DQN, 'DQN')}", flush=True)
+
+
+def calls(scratch: Path) -> None:
+    def report(name: str, call: Callable[[], object], times: int = 1) -> None:
+        with contextlib.redirect_stdout(io.StringIO()):
+            if times > 1:
+                call()  # so that tracing is left out
+            seconds = timeit.timeit(call, number=times) / times
+        print(f"{seconds * 1000:9.3f} ms  {name}", flush=True)
+
+    run = train("pg -n 100 -rtg", scratch / "run").logdir
+    agent, ob_no = cs285.load(run), np.zeros((50_000, 4), np.float32)
+    report("cs285.load", lambda: cs285.load(run), 5)
+    report("resuming, up to the first step", lambda: RL_Trainer(CONFIGS["pg"](resume=run, num_workers=0)), 5)
+    for rows in (1, 1000, 50_000):
+        batch = ob_no[:rows], np.zeros(rows, int), np.zeros(rows)
+        report(f"get_action on {rows}", lambda batch=batch: agent.actor.get_action(batch[0]), 20)
+        report(f"update on {rows}", lambda batch=batch: agent.actor.update(*batch), 20)
+    report("evaluate, 100 episodes", lambda: evaluate(agent))
+    report("eval --video, one episode", lambda: evaluate_command(run, episodes=1, video=scratch / "a.mp4"))
+    report("export", lambda: export(agent, scratch / "exported"))
+    for count in (10, 100):
+        for i in range(count):
+            copy = shutil.copytree(run, scratch / f"{count}/{i}")
+            text = (copy / "config.json").read_text().replace('"seed": 1', f'"seed": {i % 5}')
+            (copy / "config.json").write_text(text.replace('"size": 64', f'"size": {i // 5 + 1}'))
+        report(f"plot {count} runs", lambda count=count: plot((scratch / str(count),), scratch / "a.png"))
+
+
+def memory(scratch: Path) -> None:
+    settings = dict(env_name="CartPole-v1", num_timesteps=5_000_000, logdir=scratch / "long")
+    trainer = RL_Trainer(CONFIGS["ppo"](**settings))
+    for steps in (500_000, 1_000_000, 3_000_000, 5_000_000):
+        start = time.monotonic()
+        with contextlib.redirect_stdout(io.StringIO()):
+            trainer.run_training_loop(steps)
+        megabytes = psutil.Process().memory_info().rss / 1e6
+        print(f"{megabytes:9.0f} MB after {steps:,} steps (+{time.monotonic() - start:.0f} s)", flush=True)
+
+
+PARTS = {"variants": variants, "calls": calls, "memory": memory}
+
+
+def main(parts: tyro.conf.Positional[tuple[Literal[*PARTS], ...]] = tuple(PARTS)) -> None:
+    """All on CartPole unless an env is named, in one process. Use an idle machine."""
+    with tempfile.TemporaryDirectory() as scratch:
+        for part in parts:
+            PARTS[part](Path(scratch))
+
+
+if __name__ == "__main__":
+    tyro.cli(main)
