@@ -1,16 +1,46 @@
 """Writes data/reference/ and the figures of docs/results.md, from sweeps that have been run."""
 
+import json
+from collections.abc import Sequence
 from pathlib import Path
 
+import numpy as np
 import tyro
 
-from cs285.experiments.reference import write_reference
+from cs285.experiments.reference import FOLDER
 from cs285.experiments.sweeps.jobs import Planner
 from cs285.experiments.sweeps.report import draw
 from cs285.experiments.sweeps.results import Experiment
 from cs285.experiments.sweeps.spec import read_sweeps
+from cs285.infrastructure.history import History
+from cs285.infrastructure.run_folder import saved_settings, versions
 
 FIGURES = Path(__file__).parents[1] / "docs/figures"
+TAGS = ("Eval_AverageReturn", "Train_AverageReturn")
+CLOCKS = ("step", "Train_EnvstepsSoFar", "TimeSinceStart")
+MOST_ROWS = 150
+
+
+def write_reference(name: str, runs: Sequence[History]) -> Path:
+    lines = []
+    for run in runs:
+        assert run.params
+        rows = len(run.columns["step"])
+        kept = np.unique(np.linspace(0, rows - 1, min(rows, MOST_ROWS)).round().astype(int))
+        columns = {tag: _rounded(run.columns[tag][kept]) for tag in (*CLOCKS, *TAGS) if tag in run.columns}
+        lines.append(
+            json.dumps({"settings": saved_settings(run.params), "columns": columns}, separators=(",", ":"))
+        )
+    seeds = sorted({run.params.seed for run in runs if run.params})
+    command = f"cs285 sweep {name} --seeds {' '.join(map(str, seeds))}"
+    head = json.dumps({"command": command, "seeds": seeds, "versions": versions()})
+    path = FOLDER / f"{name}.json"
+    path.write_text(head[:-1] + ', "runs": [\n' + ",\n".join(lines) + "\n]}\n", "utf-8")  # a run on each line
+    return path
+
+
+def _rounded(values: np.ndarray) -> list[float | None]:
+    return [None if np.isnan(x) else int(x) if x.is_integer() else round(x, 1) for x in values.tolist()]
 
 
 def main(names: tyro.conf.Positional[tuple[str, ...]], out: Path = Path("data/sweeps")) -> None:

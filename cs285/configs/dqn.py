@@ -124,7 +124,9 @@ class DQNConfig(StepwiseConfig):
         super()._check()
         if self.lr_decay_start >= self.lr_decay_end:
             raise BadInput("--lr_decay_start must come before --lr_decay_end.")
-        if self.late_lr_factor is not None and self.lr_decay_end > 0.5:
+        if (self.late_lr_factor or 0) > self.final_lr_factor:
+            raise BadInput("--late_lr_factor is above --final_lr_factor, so the rate would rise again.")
+        if self.late_lr_factor is not None and self.final_lr_factor < 1 and self.lr_decay_end > 0.5:
             raise BadInput("--late_lr_factor takes over half-way, so --lr_decay_end must be 0.5 at most.")
         smallest = self.num_envs * (2 * self.frame_history_len + self.n_step)
         if self.replay_buffer_size < smallest:

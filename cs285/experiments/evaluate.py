@@ -75,7 +75,7 @@ def evaluate_command(
         env_kwargs: Arguments for the env, as JSON, instead of the run's.
         video: Write the first episode to this .mp4 or .gif file.
         render: Show the episodes in a window.
-        plot: Draw the first episode's observations in this picture, for the untrained policy and this one.
+        plot: Draw the first episode's observations in this picture, for the run's first policy and this one.
         observations: Which entries of the observation to draw. By default, the first four.
         angle: Draw the angle whose cosine and sine are these two entries: 0 1 on Pendulum.
     """
@@ -95,7 +95,7 @@ def evaluate_command(
     if plot:
         charts.check_picture_path(plot)
         signals = watching.signals_of(spaces, observations, angle)
-        untrained = read_run(Checkpoints(run.parent.parent if run.is_file() else run).first)
+        first = read_run(Checkpoints(run.parent.parent if run.is_file() else run).first)
     if video:
         watching.check_video_path(video)
         check_rendering(recipe)
@@ -119,7 +119,10 @@ def evaluate_command(
             next(play(agent, AgentEnv(watching.Filmed(env.env, add), recipe.history), env.ep_len, 1, *choice))
         console.say(f"Wrote {video}.")
     if plot:
-        players, played = {"untrained": agent_from(untrained), "trained": agent}, {}
+        players, played = (
+            {"first policy": agent_from(first), "best policy" if best else "last policy": agent},
+            {},
+        )
         with recipe.make() as env:
             for label, player in players.items():
                 path = next(play(player, env, env.ep_len, 1, *choice))

@@ -6,6 +6,8 @@ import re
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from typing import Any, TypeVar
 
+import gymnasium as gym
+
 from cs285.configs import RunConfig
 from cs285.configs.base import FREE_ON_RESUME
 from cs285.infrastructure.history import History
@@ -14,25 +16,29 @@ from cs285.infrastructure.run_folder import saved_settings
 T = TypeVar("T")
 Settings = Mapping[str, Any]
 
-# These bring many other settings with them, which a legend need not repeat.
-KINDS = ("algorithm", "env_name", "preset")
+TASK = ("algorithm", "env_name")
+KINDS = (*TASK, "preset")  # these bring many other settings with them, which a legend need not repeat
 NOT_LEARNING = FREE_ON_RESUME | {"seed", "exp_name", "logdir", "best_by"}
 TIME_STAMP = re.compile(r"_\d\d-\d\d-\d{4}_\d\d-\d\d-\d\d$")
 
 
 def learning_settings(params: RunConfig) -> dict[str, Any]:
     """The settings that decide what a run learns, apart from its seed."""
-    return {name: value for name, value in saved_settings(params).items() if name not in NOT_LEARNING}
+    settings = {name: value for name, value in saved_settings(params).items() if name not in NOT_LEARNING}
+    spec = gym.registry.get(params.env_name)
+    # Naming the env's own limit changes nothing.
+    return settings | {"ep_len": params.ep_len or (spec and spec.max_episode_steps)}
 
 
 def describe(settings: Settings) -> str:
-    """As in `batch_size=5000, reward_to_go`. Switches that are off are named only if nothing else is."""
-    words = [
-        name if value is True else str(value) if name in KINDS[:2] else f"{name}={_short(value)}"
-        for name, value in settings.items()
-        if value is not False
-    ]
-    return ", ".join(words or [f"no {name}" for name in settings])
+    """As in `batch_size=5000, reward_to_go, no nn_baseline`."""
+
+    def word(name: str, value: Any) -> str:
+        if value is False:
+            return name.removeprefix("dont_") if name.startswith("dont_") else f"no {name}"
+        return name if value is True else str(value) if name in TASK else f"{name}={_short(value)}"
+
+    return ", ".join(word(name, value) for name, value in settings.items())
 
 
 def differences(all_settings: Sequence[Settings]) -> list[dict[str, Any]]:
@@ -41,7 +47,8 @@ def differences(all_settings: Sequence[Settings]) -> list[dict[str, Any]]:
     result = []
     for settings in all_settings:
         alike = [other for other in all_settings if all(other.get(k) == settings.get(k) for k in KINDS)]
-        names = [name for name in KINDS if name in kinds] + [n for n in settings if n in _differing(alike)]
+        differing = _differing(alike)
+        names = [name for name in KINDS if name in kinds] + [name for name in settings if name in differing]
         result.append({name: settings[name] for name in names if name in settings})
     return result
 

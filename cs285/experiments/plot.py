@@ -7,7 +7,7 @@ from pathlib import Path
 import tyro
 
 from cs285.errors import BadInput
-from cs285.experiments.grouping import KINDS, describe, group_runs, learning_settings
+from cs285.experiments.grouping import TASK, describe, group_runs, learning_settings
 from cs285.experiments.reference import mismatches, read_references
 from cs285.infrastructure import charts, console
 from cs285.infrastructure.history import EVENTS, TABLE, Axis, History
@@ -92,7 +92,8 @@ def _references_for(groups: Groups) -> Groups:
         if not (params := run.params):
             missing.append(f"{label} has no config.json to match a reference by.")
             continue
-        gaps = [(gap, other) for other in known if not (gap := mismatches(params, other)).keys() & KINDS[:2]]
+        same_task = [other for other in known if mismatches(params, other).keys().isdisjoint(TASK)]
+        gaps = [(mismatches(params, other), other) for other in same_task]
         if matching := [other for gap, other in gaps if not gap]:
             found[label] = matching
         elif gaps:
@@ -110,5 +111,5 @@ def _references_for(groups: Groups) -> Groups:
 
 def _title(runs: Sequence[History]) -> str:
     settings = [learning_settings(run.params) if run.params else {} for run in runs]
-    shared = {name: settings[0].get(name) for name in KINDS[:2]}
+    shared = {name: settings[0].get(name) for name in TASK}
     return describe({k: v for k, v in shared.items() if v and all(s.get(k) == v for s in settings)})

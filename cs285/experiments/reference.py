@@ -1,7 +1,6 @@
 """The curves that this code gave on the named sweeps, to hold a student's run against."""
 
 import json
-from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -10,14 +9,11 @@ import numpy as np
 from cs285.configs import RunConfig
 from cs285.experiments.grouping import learning_settings
 from cs285.infrastructure.history import History
-from cs285.infrastructure.run_folder import params_from, saved_settings, versions
+from cs285.infrastructure.run_folder import params_from
 
 PACKAGE = Path(__file__).parents[1]
 # A wheel carries the checkout's data/reference inside the package.
 FOLDER = PACKAGE / "reference" if (PACKAGE / "reference").is_dir() else PACKAGE.parent / "data/reference"
-TAGS = ("Eval_AverageReturn", "Train_AverageReturn")
-CLOCKS = ("step", "Train_EnvstepsSoFar", "TimeSinceStart")
-MOST_ROWS = 150
 
 
 def read_references() -> list[History]:
@@ -33,27 +29,7 @@ def read_references() -> list[History]:
 def mismatches(params: RunConfig, reference: History) -> dict[str, Any]:
     """The reference's settings, where they would make it learn otherwise."""
     assert reference.params
+    if reference.params.env_name != params.env_name:  # the usual case, and a quick one
+        return {"env_name": reference.params.env_name}
     own, known = learning_settings(params), learning_settings(reference.params)
     return {name: value for name, value in known.items() if own.get(name, value) != value}
-
-
-def write_reference(name: str, runs: Sequence[History]) -> Path:
-    lines = []
-    for run in runs:
-        assert run.params
-        rows = len(run.columns["step"])
-        kept = np.unique(np.linspace(0, rows - 1, min(rows, MOST_ROWS)).round().astype(int))
-        columns = {tag: _rounded(run.columns[tag][kept]) for tag in (*CLOCKS, *TAGS) if tag in run.columns}
-        lines.append(
-            json.dumps({"settings": saved_settings(run.params), "columns": columns}, separators=(",", ":"))
-        )
-    seeds = sorted({run.params.seed for run in runs if run.params})
-    command = f"cs285 sweep {name} --seeds {' '.join(map(str, seeds))}"
-    head = json.dumps({"command": command, "seeds": seeds, "versions": versions()})
-    path = FOLDER / f"{name}.json"
-    path.write_text(head[:-1] + ', "runs": [\n' + ",\n".join(lines) + "\n]}\n", "utf-8")  # a run on each line
-    return path
-
-
-def _rounded(values: np.ndarray) -> list[float | None]:
-    return [None if np.isnan(x) else int(x) if x.is_integer() else round(x, 1) for x in values.tolist()]

@@ -51,7 +51,7 @@ def exploration_schedule(params: DQNConfig) -> Schedule:
 def optimizer_spec(params: DQNConfig) -> OptimizerSpec:
     rate, final_rate = params.learning_rate, params.learning_rate * params.final_lr_factor
     start, end = params.lr_decay_start * params.horizon, params.lr_decay_end * params.horizon
-    endpoints = [(0, rate), (start, rate), (end, final_rate)]
+    endpoints = [(0, rate), (start, rate), (end, final_rate)] if final_rate < rate else [(0, rate)]
     if params.late_lr_factor is not None:
         endpoints += [(params.horizon / 2, final_rate), (params.horizon, rate * params.late_lr_factor)]
     schedule = PiecewiseSchedule(endpoints, outside_value=endpoints[-1][1])

@@ -1,12 +1,15 @@
 """Stepping several envs at once, in this process or across several."""
 
 import itertools
-from typing import Any
 
 import numpy as np
 
 from cs285.infrastructure.envs import EnvRecipe, LimitedEnv
+from cs285.infrastructure.utils import Score
 from cs285.infrastructure.workers import ProcessWorker, Worker
+
+# reward, next observation, terminal, truncated, and the score of an episode that has just ended
+Outcome = tuple[float, np.ndarray, bool, bool, Score | None]
 
 
 class Envs:
@@ -20,18 +23,17 @@ class Envs:
         self._envs = [self._recipe.make(learning=True) for _ in self._seeds]
         return [env.reset(seed=seed)[0] for env, seed in zip(self._envs, self._seeds, strict=True)]
 
-    def step(self, actions: np.ndarray) -> list[tuple[Any, ...]]:
-        """For each env: reward, next observation, terminal, truncated, what the policy sees, and score."""
-        results = []
+    def step(self, actions: np.ndarray) -> tuple[list[np.ndarray], list[Outcome]]:
+        """What the policy sees next, which after an ending is a new episode, and what came of each action."""
+        obs, outcomes = [], []
         for i, env in enumerate(self._envs):
             next_ob, reward, terminal, truncated, info = env.step(actions[i])
-            ob, score = next_ob, None
-            if (
-                terminal or truncated
-            ):  # the step keeps the true last observation; only the policy sees the reset
-                score, ob = env.score(info), env.reset()[0]
-            results.append((reward, next_ob, terminal, truncated and not terminal, ob, score))
-        return results
+            ended = terminal or truncated
+            outcomes.append(
+                (reward, next_ob, terminal, ended and not terminal, env.score(info) if ended else None)
+            )
+            obs.append(env.reset()[0] if ended else next_ob)
+        return obs, outcomes
 
     def close(self) -> None:
         for env in self._envs:
@@ -52,10 +54,11 @@ class SpreadEnvs:
             worker.start(Envs.begin)
         return [ob for worker in self._workers for ob in worker.result()]
 
-    def step(self, actions: np.ndarray) -> list[tuple[Any, ...]]:
+    def step(self, actions: np.ndarray) -> tuple[list[np.ndarray], list[Outcome]]:
         for worker, share in zip(self._workers, self._shares, strict=True):
             worker.start(Envs.step, actions[share])
-        return [result for worker in self._workers for result in worker.result()]
+        obs, outcomes = zip(*(worker.result() for worker in self._workers), strict=True)
+        return list(itertools.chain(*obs)), list(itertools.chain(*outcomes))
 
     def close(self) -> None:
         for worker in self._workers:

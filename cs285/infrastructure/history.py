@@ -59,9 +59,11 @@ class History:
 
 def read_table(path: Path) -> list[dict[str, Any]]:
     text = path.read_text("utf-8-sig", errors="replace")
-    rows = list(csv.DictReader(io.StringIO(text)))
-    # A killed run may have left half a row, and with it half a number.
-    rows = rows if text.endswith("\n") else rows[:-1]
+    rows = list(csv.DictReader(io.StringIO(text), skipinitialspace=True))
+    if rows and not text.endswith("\n"):  # a write may have been cut off, even inside a number
+        *whole, (last_tag, last_value) = rows.pop().items()
+        if last_value is not None:
+            rows.append({**dict(whole), last_tag: ""})
     if rows and "step" not in rows[0]:
         raise BadInput(f"{path} has no `step` column. It must be UTF-8, with commas between its values.")
     return [row for row in rows if (row["step"] or "").strip()]

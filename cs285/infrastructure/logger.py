@@ -67,11 +67,12 @@ class Logger:
 
     def _add_scalars(self, scalars: Mapping[str, float], step: int) -> None:
         # The course's reader knows only `simple_value`, which tf.summary.scalar leaves empty.
-        values = [Summary.Value(tag=name, simple_value=float(scalar)) for name, scalar in scalars.items()]
+        numbers = {name: x if type(x) is int else float(x) for name, x in scalars.items()}
+        values = [Summary.Value(tag=name, simple_value=x) for name, x in numbers.items()]
         self._add_event(step, summary=Summary(value=values))
         if self._row.get("step") != step:
             self._write_row()
-        self._row |= {"step": step} | {name: "" if math.isnan(x) else x for name, x in scalars.items()}
+        self._row |= {"step": step} | {name: "" if math.isnan(x) else x for name, x in numbers.items()}
 
     def _add_event(self, step: int, **content: Any) -> None:
         self._events.write(Event(wall_time=time.time(), step=step, **content).SerializeToString())

@@ -19,7 +19,23 @@ WORTH_MENTIONING = 0.1 * GB
 
 
 def check_memory(params: RunConfig, spaces: Spaces) -> list[str]:
-    """Compare lower bounds on what the run needs with the machine's memory. Returns notes on large ones."""
+    """Refuse a run that cannot fit. Returns notes on one that is large."""
+    needs = memory_needs(params, spaces)
+    if (total := sum(needs.values())) > usable_memory():
+        raise BadInput(
+            f"This run needs {total / GB:.1f} GB of memory or more, and can have {usable_memory() / GB:.1f}. "
+            f"Lower {max(needs, key=lambda flags: needs[flags])}."
+        )
+    replay = needs.get("--replay_buffer_size", 0)
+    return [f"the replay buffer grows to {replay / GB:.1f} GB."] if replay >= WORTH_MENTIONING else []
+
+
+def usable_memory() -> float:
+    return 0.9 * psutil.virtual_memory().total
+
+
+def memory_needs(params: RunConfig, spaces: Spaces) -> dict[str, float]:
+    """Lower bounds in bytes, by the flags that decide them."""
     ob_bytes = math.prod(spaces.input_shape) * np.dtype(spaces.input_dtype).itemsize
     # A step is held as collected and as joined, and has its activations.
     features = _feature_sizes(params, spaces)
@@ -28,7 +44,6 @@ def check_memory(params: RunConfig, spaces: Spaces) -> list[str]:
         "--size and --n_layers": _network_bytes(params.size, params.n_layers, features[-1]),
         "--eval_batch_size": 2.0 * ob_bytes * params.eval_batch_size,
     }
-    notes = []
     if isinstance(params, RolloutConfig) and not params.shares_network:
         width = params.critic_size or params.size
         depth = params.n_layers if params.critic_n_layers is None else params.critic_n_layers
@@ -48,15 +63,7 @@ def check_memory(params: RunConfig, spaces: Spaces) -> list[str]:
             4 * ob_bytes * params.batch_size * params.updates_per_stretch
         )
         needs["--num_envs"] = BYTES_PER_ENV * params.num_envs
-        if replay >= WORTH_MENTIONING:
-            notes.append(f"the replay buffer grows to {replay / GB:.1f} GB.")
-    total, memory = sum(needs.values()), psutil.virtual_memory().total
-    if total > 0.9 * memory:
-        raise BadInput(
-            f"This run needs {total / GB:.1f} GB of memory or more, and there are {memory / GB:.1f} GB. "
-            f"Lower {max(needs, key=lambda flags: needs[flags])}."
-        )
-    return notes
+    return needs
 
 
 def _network_bytes(size: int, n_layers: int, inputs: int) -> float:

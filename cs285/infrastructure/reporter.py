@@ -10,6 +10,7 @@ from pathlib import Path
 import numpy as np
 
 from cs285.configs import RunConfig
+from cs285.errors import BadInput
 from cs285.infrastructure import console
 from cs285.infrastructure.collectors import Collector
 from cs285.infrastructure.envs import EnvRecipe
@@ -57,7 +58,8 @@ class Reporter(Stateful):
     def close(self) -> None:
         self._bar.close()
         self._playground.close()
-        with contextlib.suppress(OSError):  # on a full disk, the run's own failure is the one to report
+        # A picture is never worth a run, and on a full disk the run's own failure is the one to report.
+        with contextlib.suppress(OSError, BadInput):
             self._logger.close()
             from cs285.infrastructure.charts import save_run_curve  # slow, and needed only now
 

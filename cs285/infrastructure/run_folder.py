@@ -16,6 +16,7 @@ import cs285
 from cs285.configs import CONFIGS, RunConfig
 from cs285.errors import BadInput
 from cs285.infrastructure.archive import FORMAT_VERSION, atomic_write
+from cs285.infrastructure.history import EVENTS, TABLE
 from cs285.infrastructure.state import State
 
 LIBRARIES = ("tensorflow", "keras", "tensorflow-probability", "gymnasium", "ale-py", "numpy")
@@ -24,7 +25,7 @@ LIBRARIES = ("tensorflow", "keras", "tensorflow-probability", "gymnasium", "ale-
 def check_unused(logdir: Path) -> None:
     if logdir.exists() and not logdir.is_dir():
         raise BadInput(f"--logdir {logdir} is a file. Name a folder.")
-    traces = ("config.json", "progress.csv", "checkpoints/*.ckpt", "events.out.tfevents.*")
+    traces = ("config.json", TABLE, "checkpoints/*.ckpt", EVENTS)
     if any(any(logdir.glob(trace)) for trace in traces):
         raise BadInput(f"{logdir} already holds a run. Carry it on with --resume, or name another --logdir.")
 
@@ -49,13 +50,13 @@ def create(params: RunConfig, data_dir: Path) -> Path:
         raise BadInput(f"Cannot make the run folder: {error}. Name another with --logdir.") from error
 
 
-def lock(run: Path) -> filelock.BaseFileLock:
+def lock(run: Path, if_taken: str = "Stop it first") -> filelock.BaseFileLock:
     """Held until it is released or the process dies."""
     guard = filelock.FileLock(run / ".lock", blocking=False, thread_local=False)
     try:
         guard.acquire()
     except filelock.Timeout:
-        raise BadInput(f"Another process is training in {run}. Stop it first.") from None
+        raise BadInput(f"Another process is training in {run}. {if_taken}.") from None
     except OSError as error:
         raise BadInput(
             f"Cannot write to {run}: {error.strerror}. Use a folder that you can write to."

@@ -9,10 +9,10 @@ from cs285.infrastructure.state import State, Stateful
 # The same weights would mean another policy if any of these changed.
 POLICY_SETTINGS = (
     "frame_history_len n_layers size activation cnn dueling subtract_background normalize_observations "
-    "gaussian_head use_sde scale_actions share_network"
+    "gaussian_head use_sde log_std_init scale_actions share_network"
 ).split()
-CRITIC_SETTINGS = ("critic_n_layers", "critic_size")
-FRESH = ("optimizer", "num_updates", "num_target_updates")
+CRITIC_SETTINGS = ("critic_n_layers", "critic_size", "weight_init")
+FRESH = {"optimizer", "num_updates", "num_target_updates"}
 
 
 def with_saved_env(params: RunConfig, source: RunConfig) -> RunConfig:
@@ -45,12 +45,13 @@ def inherited_settings(params: RunConfig, source: RunConfig) -> dict[str, Any]:
 
 def take_weights(agent: Stateful, saved: State, same_algorithm: bool) -> None:
     """The policy and its input scaling, and from the same algorithm the critic. All else starts afresh."""
+    fresh = FRESH if same_algorithm else FRESH | {"returns"}  # the rewards' scale goes with the critic
     for name in ("actor", "scaling", "critic") if same_algorithm else ("actor", "scaling"):
         if (part := getattr(agent, name, None)) and name in saved["agent"]:
-            part.set_state(_overlay(part.get_state(), saved["agent"][name]))
+            part.set_state(_overlay(part.get_state(), saved["agent"][name], fresh))
 
 
-def _overlay(own: Any, saved: Any) -> Any:
+def _overlay(own: Any, saved: Any, fresh: set[str]) -> Any:
     if not isinstance(own, dict):
         return saved
-    return own | {name: _overlay(own[name], saved[name]) for name in own.keys() & saved.keys() - set(FRESH)}
+    return own | {name: _overlay(own[name], saved[name], fresh) for name in own.keys() & saved.keys() - fresh}

@@ -3,6 +3,7 @@ import pytest
 from helpers import progress, weights
 from numpy.testing import assert_allclose, assert_array_equal
 
+from cs285.configs import DQNConfig
 from cs285.infrastructure import dqn_utils
 from cs285.infrastructure.backend import tf
 

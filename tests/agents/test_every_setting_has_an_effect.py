@@ -34,7 +34,7 @@ GROUPS = [
     ),
     ("dqn", {}, dict(num_critic_updates_per_agent_update=2, num_agent_train_steps_per_iter=2, discount=0.5)),
     ("dqn", dict(final_lr_factor=0.1), dict(final_lr_factor=0.5, lr_decay_start=0.5, lr_decay_end=0.5)),
-    ("dqn", dict(final_lr_factor=0.5, lr_decay_end=0.3), dict(late_lr_factor=0.1)),
+    ("dqn", {}, dict(late_lr_factor=0.1)),
     ("dqn", dict(prioritized_replay=True), dict(priority_alpha=1.0, priority_beta=0.0)),
     ("dqn", PIXELS | dict(num_timesteps=128), dict(subtract_background=True, cnn="small")),
     ("ppo", ROLLOUT, dict(objective="penalty", clip_range=0.01, target_kl=1e-6, entropy_coef=0.5)),

@@ -61,5 +61,7 @@ kill(other)
 print("killed a node that was training", flush=True)
 print("first:", first.wait(300), flush=True)
 (source,) = here.glob("out/grid/*CartPole*_seed1_*")
+(source / "finished").unlink()  # as if it had been stopped: a node must carry it on, not start it over
+print("again:", sweep("pg", "--env_name", "CartPole-v1", *"-n 3 -b 100 -eb 0 --seeds 1".split()).wait(300))
 print("tuning:", sweep("pg", "--init_from", source, "-n", "1", "--seeds", "1").wait(300), flush=True)
 kill(head)

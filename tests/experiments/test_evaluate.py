@@ -68,11 +68,11 @@ def test_render_draws_each_step_in_a_window(train, command, monkeypatch):
     assert flips == [(600, 400)] * 3 * 4  # three episodes, of a reset and three steps
 
 
-def test_plots_the_untrained_policy_against_the_trained(train, command, figures):
+def test_plots_the_first_policy_against_the_last(train, command, figures):
     folder = train("ppo", env_name="Pendulum-v1", ep_len=8, frame_history_len=2, learning_rate=0.03).logdir
     command("eval", folder, "--deterministic", "--plot", "o.png", "--angle", 0, 1, "--observations", 0)
     angle, cosine = figures[-1].axes
-    assert [line.get_label().split()[0] for line in angle.lines] == ["untrained", "trained"]
+    assert [line.get_label().split()[0] for line in angle.lines] == ["first", "last"]
     first, last = (line.get_ydata() for line in cosine.lines)
     assert first[0] == last[0] != 0 and first[-1] != last[-1]
     assert_allclose(np.cos(np.radians(angle.lines[1].get_ydata()[0])), last[0], atol=1e-5)

@@ -52,12 +52,14 @@ def test_smoothing_leaves_a_constant_alone(value, weight, length):
 
 def test_seeds_are_grouped_and_legends_name_what_differs(logged, command, figures):
     logged("a", [1, 2, 3], seed=1, batch_size=500, reward_to_go=True, exp_name="q1_1")
-    logged("b", [3, 6, 9, 12], seed=2, batch_size=500, reward_to_go=True, exp_name="q1_2", n_iter=4)
+    logged(
+        "b", [3, 6, 9, 12], seed=2, batch_size=500, reward_to_go=True, exp_name="q1_2", n_iter=4, ep_len=200
+    )
     logged("c", [7], batch_size=2000)
     command("plot", "data", "--out", "new/figure.svg")
     assert lines(figures[0]) == {
         "batch_size=500, reward_to_go (2 seeds)": [[100, 200, 300], [2, 4, 6]],
-        "batch_size=2000": [[100], [7]],
+        "batch_size=2000, no reward_to_go": [[100], [7]],
     }
     (band,) = figures[0].axes[0].collections
     assert {tuple(point) for point in band.get_paths()[0].vertices} >= {(300, 3), (300, 9)}
@@ -94,6 +96,7 @@ def test_axes_and_tags(logged, command, figures, axis, x):
     [
         lambda text: text + "2,300,1.0,9",  # killed in the middle of 95
         lambda text: "\ufeff" + text.replace("\n", "\r\n"),
+        lambda text: text.rstrip().replace(",", ", "),
         lambda text: text + ",,,,\n\n",
     ],
 )

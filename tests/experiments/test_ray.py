@@ -41,6 +41,7 @@ def test_a_sweep_outlives_a_node(tmp_path, train):
     runs = sorted(tmp_path.glob("out/grid/*CartPole*"))
     assert [len(progress(run)) for run in runs] == [3, 3]
     assert_allclose(weights(cs285.load(runs[0])), weights(train("pg").agent), atol=1e-4)
+    assert "again: 0" in result.stdout and "has done its 3" in (runs[0] / "output.txt").read_text()
     (start,) = tmp_path.glob("out/pg*/*/checkpoints/first.ckpt")
     assert_allclose(weights(cs285.load(start)), weights(cs285.load(runs[0])))
 

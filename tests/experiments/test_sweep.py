@@ -16,6 +16,9 @@ from hypothesis import strategies as st
 from cs285.configs import PPOConfig
 from cs285.configs.flags import parse_flags, to_flags
 from cs285.experiments.statistics import Estimate
+from cs285.experiments.sweeps.jobs import Planner
+from cs285.experiments.sweeps.local import LocalRunner
+from cs285.experiments.sweeps.spec import Sweep
 
 
 def table(folder, name="table.csv"):
@@ -109,6 +112,30 @@ def test_a_stopped_sweep_keeps_to_its_cores_and_carries_on(tmp_path, train):
     assert np.allclose(*([row["Eval_AverageReturn"] for row in progress(f)] for f in (folder, whole.logdir)))
 
 
+def test_a_change_to_a_module_that_the_env_loads_makes_a_new_run(tmp_path, monkeypatch):
+    monkeypatch.syspath_prepend(tmp_path)
+    (tmp_path / "registers_maze.py").write_text(
+        "import gymnasium\ngymnasium.register('Maze-v0', 'maze:Counter')"
+    )
+    sweep, folders = Sweep(name="a", algorithm="pg", settings={"env_name": "registers_maze:Maze-v0"}), []
+    for remark in ("", "", "# mended"):
+        (tmp_path / "maze.py").write_text(f"from toy_envs import Counter {remark}")
+        folders.append(Planner(tmp_path).settings(sweep, [{}])[0].jobs[0].folder)
+    assert folders[0] == folders[1] != folders[2]
+
+
+def test_switches_that_a_variant_turns_off_are_named(tmp_path):
+    variants = [{}, {"double_q": False}, {"dueling": False}]
+    shared = {"env_name": "LunarLander-v3", "preset": "tuned"}
+    sweep = Sweep(name="a", algorithm="dqn", settings=shared, variants=variants, grid={"size": [8]})
+    labels = [setting.label for setting in Planner(tmp_path).settings(sweep, sweep.points())]
+    assert labels == ["size=8", "size=8, no double_q", "size=8, no dueling"]
+
+
+def test_no_more_runs_at_once_than_fit_in_memory():
+    assert LocalRunner(runs=9, slots=None, bytes_per_run=0.6 * psutil.virtual_memory().total).slots == 1
+
+
 @pytest.mark.slow
 def test_every_agent_in_one_sweep(tmp_path, command):
     variants = [
@@ -157,6 +184,10 @@ def test_settings_survive_the_trip_through_flags(settings):
         ('algorithm = "pg"\n[settings]\nenv_name = "Cartpole-v1"', "nearest ids are CartPole-v1"),
         ('algorithm = "pg"\n[settings]\nsize = 3\n[grid]\nsize = [4]', "size is in the grid"),
         ('algorithm = "pg"\nwith_best = [{ sise = 3 }]', "no setting sise"),
+        (
+            'algorithm = "ppo"\nwith_best = [{ initial_beta = 2 }]\n[grid]\nobjective = ["penalty", "clip"]',
+            "no effect",
+        ),
         ('algorithm = "pg"\nseeds = [-1]', "--seed -1"),
         ('algorithm = "pg"\nx = "step"', "x = 'step'"),
         ('algorithm = "pg"\npanels = "size"', "panels = 'size'"),

@@ -217,3 +217,13 @@ def test_resuming_keeps_a_goal_until_it_is_reached(train, goal, goal_after):
     run = train("pg", env_name="toy_envs:Counter-v0", stop_at_return=goal).logdir
     assert train("pg", resume=run, n_iter=5).params.stop_at_return == goal_after
     assert len(progress(run)) == 5
+
+
+def test_an_own_agent_may_log_tensors_and_switches(train):
+    class Chatty(PGAgent):
+        def train(self, *batch):
+            return {"Tensor": tf.constant(2.5), "Switch": True}
+
+    folder = train("pg", parts=dict(agent_class=Chatty)).logdir
+    assert {"Tensor": 2.5, "Switch": 1}.items() <= progress(folder)[-1].items()
+    assert (folder / "curve.png").exists()

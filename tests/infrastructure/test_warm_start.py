@@ -54,6 +54,8 @@ def test_resuming_does_not_need_the_source(train):
     [
         ("ppo", dict(activation="relu"), "--activation cannot change"),
         ("ppo", dict(env_name="Acrobot-v1"), r"shape \(4,\).*\(6,\)"),
+        ("ppo", dict(weight_init="he"), "--weight_init cannot change"),
+        ("trpo", dict(log_std_init=1), "--log_std_init cannot change"),
         ("pg", {}, "normalize_observations=True, a setting that pg lacks"),
         ("dqn", {}, "Q-values"),
     ],

@@ -1,8 +1,8 @@
 """Running a sweep's jobs as Ray tasks. The code goes out and the run folders come back through Ray."""
 
+import hashlib
 import logging
 import os
-import shutil
 import socket
 import tempfile
 from collections.abc import Sequence
@@ -12,8 +12,9 @@ from typing import Any
 from urllib.parse import urlsplit
 
 from cs285.errors import BadInput, RunFailed
-from cs285.experiments.sweeps.jobs import PACKAGE, Job, own_env_source, start_checkpoint
+from cs285.experiments.sweeps.jobs import PACKAGE, Job, own_env_sources, start_checkpoint
 from cs285.experiments.sweeps.local import start_training
+from cs285.infrastructure.archive import atomic_write
 
 os.environ["RAY_USAGE_STATS_ENABLED"] = "0"
 try:
@@ -21,13 +22,14 @@ try:
 except ImportError:
     raise BadInput("--ray needs the Ray extra. In the checkout: pip install -e '.[ray]'") from None
 
+Files = dict[str, bytes]
 MOST_TASKS_AT_ONCE = 256  # Ray queues those that the cluster has no core for
 
 
 class RayRunner:
     def __init__(self, address: str, jobs: Sequence[Job], slots: int | None) -> None:
         _check_reachable(address)
-        modules = {PACKAGE, *filter(None, (own_env_source(job.params) for job in jobs))}
+        modules = {PACKAGE, *(path for job in jobs for path in own_env_sources(job.params))}
         code = {"py_modules": sorted(map(str, modules)), "excludes": ["__pycache__"]}
         try:
             ray.init(address, runtime_env=code, log_to_driver=False, logging_level=logging.ERROR)
@@ -40,10 +42,12 @@ class RayRunner:
         self._train = ray.remote(num_cpus=1, max_retries=3)(_train_on_node)
 
     def start(self, job: Job) -> "Future[int]":
+        """A run that was stopped goes along too, so that the node carries it on."""
         checkpoint = start_checkpoint(job.params)
-        self._tasks.append(
-            task := self._train.remote(job.args, checkpoint.read_bytes() if checkpoint else None)
+        task = self._train.remote(
+            job.args, _read(job.folder), checkpoint.read_bytes() if checkpoint else None
         )
+        self._tasks.append(task)
         return self._waiters.submit(self._fetch, task, job.folder)
 
     def stop(self) -> None:
@@ -59,23 +63,31 @@ class RayRunner:
             raise RunFailed(f"Ray gave the run up: {error}") from error
         finally:
             self._tasks.remove(task)  # or Ray would hold every result until the sweep ends
-        if folder.exists():  # an unfinished try, whose logs must not mix with these
-            shutil.rmtree(folder)
-        for name, content in files.items():
-            (folder / name).parent.mkdir(parents=True, exist_ok=True)
-            (folder / name).write_bytes(content)
+        _write(folder, files)
         return int(status)
 
 
-def _train_on_node(args: list[str], checkpoint: bytes | None) -> tuple[int, dict[str, bytes]]:
+def _train_on_node(args: list[str], files: Files, checkpoint: bytes | None) -> tuple[int, Files]:
     with tempfile.TemporaryDirectory() as scratch:
-        run, start = Path(scratch) / "run", Path(scratch) / "start/policy.ckpt"
         if checkpoint:
-            start.parent.mkdir()
-            start.write_bytes(checkpoint)
+            # The name gets saved as a setting, so it must be the same on every node.
+            start = f"init_from/{hashlib.sha256(checkpoint).hexdigest()[:10]}.ckpt"
+            _write(Path(scratch), {start: checkpoint})
             args = [f"--init_from={start}" if arg.startswith("--init_from=") else arg for arg in args]
-        status = start_training(args, run, cores=1).wait()
-        return status, {f.relative_to(run).as_posix(): f.read_bytes() for f in run.rglob("*") if f.is_file()}
+        _write(run := Path(scratch) / "run", files)
+        return start_training(args, run, cores=1, cwd=scratch).wait(), _read(run)
+
+
+def _read(folder: Path) -> Files:
+    files = (path for path in folder.rglob("[!.]*") if path.is_file())
+    return {file.relative_to(folder).as_posix(): file.read_bytes() for file in files}
+
+
+def _write(folder: Path, files: Files) -> None:
+    for name, content in files.items():
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        with atomic_write(folder / name) as file:
+            file.write(content)
 
 
 def _check_reachable(address: str) -> None:

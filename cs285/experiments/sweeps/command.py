@@ -34,7 +34,7 @@ class Options:
     out: Path | None = None
     """The folder for the runs and the report. None is data/sweeps."""
     jobs: int | None = None
-    """How many runs at once. None is one for each core."""
+    """How many runs at once. None is one for each core, as far as memory allows."""
     ray: str | None = None
     """The address of a Ray cluster to run on: HOST:PORT or auto."""
 
@@ -78,10 +78,10 @@ def run_sweeps(sweeps: Sequence[Sweep], title: str, page: Path, options: Options
 
         runner = RayRunner(options.ray, jobs, options.jobs)
     else:
-        runner = LocalRunner(max(len(missing), later, 1), options.jobs)
+        runner = LocalRunner(max(len(missing), later, 1), options.jobs, max(job.memory for job in jobs))
     out.mkdir(parents=True, exist_ok=True)
     with contextlib.ExitStack() as cleanup:
-        cleanup.callback(run_folder.lock(out).release)
+        cleanup.callback(run_folder.lock(out, "Wait for it, or name another --out").release)
         more = f", then {later} on the best setting" if later else ""
         console.say(f"{title}: {len(missing)} of {len(jobs)} runs to do{more}, in {out}")
         if missing and planner.has_other_runs(sweeps, jobs):

@@ -7,6 +7,7 @@ import json
 import sys
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 import cs285
 from cs285.configs import CONFIGS, RunConfig
@@ -16,6 +17,7 @@ from cs285.errors import BadInput
 from cs285.experiments.grouping import describe
 from cs285.experiments.sweeps.spec import Sweep, Values, did_you_mean, slug
 from cs285.infrastructure.checkpoints import Checkpoints
+from cs285.infrastructure.memory import memory_needs
 from cs285.infrastructure.run_folder import saved_settings
 from cs285.infrastructure.run_plan import plan_run
 
@@ -30,6 +32,7 @@ class Job:
     asked: RunConfig  # what goes on the command line
     params: RunConfig  # with the preset filled in
     folder: Path
+    memory: float  # bytes, at the least
 
     @property
     def is_finished(self) -> bool:
@@ -84,7 +87,8 @@ class Planner:
 
     def _setting(self, sweep: Sweep, point: Values) -> Setting:
         asked = create_config(sweep.shared | point)
-        params = plan_run(asked, None, None).params
+        plan = plan_run(asked, None, None)
+        params, memory = plan.params, sum(memory_needs(plan.params, plan.spaces).values())
         if params.scalar_log_freq == -1:
             raise BadInput("a sweep reports from its runs' logs, so scalar_log_freq cannot be -1.")
         # Equal settings get equal labels, whether they were typed as 1e-3 or as 0.001.
@@ -95,7 +99,7 @@ class Planner:
             key = _key(seeded)
             name = f"{slug(describe(point)) or asked.algorithm}_seed{seed}_{key}"
             folder = self._folders.setdefault(key, self._out / sweep.name / name)
-            jobs.append(Job(asked.changed(seed=seed), seeded, folder))
+            jobs.append(Job(asked.changed(seed=seed), seeded, folder, memory))
         return Setting(point, jobs)
 
 
@@ -115,13 +119,18 @@ def create_config(values: Values) -> RunConfig:
     return CONFIGS[algorithm].create(**values)
 
 
-def own_env_source(params: RunConfig) -> Path | None:
-    """The file or the package that registers a module:Id env, unless it is an installed one."""
-    module = sys.modules.get(params.env_name.strip().rpartition(":")[0].partition(".")[0])
-    if module is None:
-        return None
-    path = Path(next(iter(getattr(module, "__path__", [module.__file__]))))
-    return None if "site-packages" in path.parts else path
+def own_env_sources(params: RunConfig) -> list[Path]:
+    """The module of a module:Id env, and those beside it that it has loaded. None if it is installed."""
+
+    def source(module: Any) -> Path:
+        about = getattr(module, "__dict__", {})  # some modules compute their attributes
+        return Path(next(iter(about.get("__path__", ())), None) or about.get("__file__") or "")
+
+    name = params.env_name.strip().rpartition(":")[0].partition(".")[0]
+    if name not in sys.modules or "site-packages" in (own := source(sys.modules[name])).parts:
+        return []
+    top_level = [module for key, module in sys.modules.items() if "." not in key and key != "__main__"]
+    return sorted({path for path in map(source, top_level) if path.parent == own.parent} - {PACKAGE})
 
 
 def start_checkpoint(params: RunConfig) -> Path | None:
@@ -133,7 +142,11 @@ def start_checkpoint(params: RunConfig) -> Path | None:
 def _key(params: RunConfig) -> str:
     """A student who mends their code must not be shown the old code's runs, so the code is part of it."""
     settings = saved_settings(params) | {"num_workers": None}
-    sources = [*(PACKAGE / part for part in LEARNING_CODE), own_env_source(params), start_checkpoint(params)]
+    sources = [
+        *(PACKAGE / part for part in LEARNING_CODE),
+        *own_env_sources(params),
+        start_checkpoint(params),
+    ]
     text = json.dumps([settings, [_digest(path) for path in sources if path]], sort_keys=True)
     return hashlib.sha256(text.encode()).hexdigest()[:10]
 

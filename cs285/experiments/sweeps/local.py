@@ -11,7 +11,9 @@ from typing import Protocol
 from loky import cpu_count
 
 from cs285.experiments.sweeps.jobs import PACKAGE, Job
+from cs285.infrastructure.memory import usable_memory
 
+TENSORFLOW_BYTES = 1e9
 OUTPUT = "output.txt"
 THREAD_LIMITS = (
     "TF_NUM_INTRAOP_THREADS",
@@ -33,8 +35,9 @@ class Runner(Protocol):
 
 
 class LocalRunner:
-    def __init__(self, runs: int, slots: int | None) -> None:
-        self.slots = slots or cpu_count()
+    def __init__(self, runs: int, slots: int | None, bytes_per_run: float) -> None:
+        room = usable_memory() // (bytes_per_run + TENSORFLOW_BYTES)
+        self.slots = slots or max(min(cpu_count(), int(room)), 1)
         self._cores = max(cpu_count() // min(self.slots, runs), 1)
         self._waiters = ThreadPoolExecutor(self.slots)
         self._processes: list[subprocess.Popen[bytes]] = []
@@ -49,10 +52,14 @@ class LocalRunner:
         self._waiters.shutdown()
 
 
-def start_training(args: Sequence[str], folder: Path, cores: int) -> "subprocess.Popen[bytes]":
+def start_training(
+    args: Sequence[str], folder: Path, cores: int, cwd: str | None = None
+) -> "subprocess.Popen[bytes]":
     """Start a run that keeps to its cores, or carry it on if the folder holds its beginning."""
     algorithm, *flags = args
     where = "--resume" if any(folder.glob("checkpoints/*.ckpt")) else "--logdir"
+    if where == "--resume":  # the start is behind it, and may have had another path on another machine
+        flags = [flag for flag in flags if not flag.startswith("--init_from=")]
     if cores < cpu_count() and not any(flag.startswith("--num_workers=") for flag in flags):
         flags.append(f"--num_workers={cores - 1}")
     # The run must use this very code, wherever it is and whatever else is installed.
@@ -62,6 +69,7 @@ def start_training(args: Sequence[str], folder: Path, cores: int) -> "subprocess
     with (folder / OUTPUT).open("ab") as output:
         return subprocess.Popen(
             [sys.executable, "-P", "-m", "cs285", algorithm, *flags, f"{where}={folder}"],
+            cwd=cwd,
             stdin=subprocess.DEVNULL,
             stdout=output,
             stderr=output,

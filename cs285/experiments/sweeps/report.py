@@ -7,6 +7,7 @@ from pathlib import Path
 
 from tabulate import tabulate
 
+from cs285.errors import BadInput
 from cs285.experiments.grouping import describe, split
 from cs285.experiments.sweeps.results import Experiment, Result
 from cs285.experiments.sweeps.spec import Sweep
@@ -22,7 +23,7 @@ def write_report(
     experiments: Sequence[Experiment], failures: Mapping[Path, str], title: str, page: Path
 ) -> None:
     """Print each table, and write them with the figures to `page`."""
-    sections = [f"# {title}", KEY]
+    sections, empty = [f"# {title}", KEY], None
     for experiment in experiments:
         sweep = experiment.sweep
         folder = page.parent / sweep.name
@@ -41,12 +42,16 @@ def write_report(
                 draw(sweep, results, folder / f"plot{suffix}.png")
                 sections.append(f"![{sweep.name}{suffix}]({sweep.name}/plot{suffix}.png)")
             elif runs := [run for result in results for run in result.runs]:
-                console.notice(f"{results[0].tag} has no values. The tags are {', '.join(runs[0].columns)}.")
+                empty = (
+                    f"{sweep.name} has no values of {results[0].tag}. It logs {', '.join(runs[0].columns)}."
+                )
     if failures:
         lines = [f"- `{run.relative_to(page.parent)}`: {cause}" for run, cause in failures.items()]
         sections += ["## Failed runs", "\n".join(lines)]
     page.write_text("\n\n".join(sections) + "\n", "utf-8")
     console.say(f"\nThe report, with its figures, is {page}.")
+    if empty:
+        raise BadInput(f"{empty} The runs are kept, so another `tag` costs no time.")
 
 
 def draw(sweep: Sweep, results: Sequence[Result], out: Path) -> None:
@@ -54,13 +59,10 @@ def draw(sweep: Sweep, results: Sequence[Result], out: Path) -> None:
     figure, (panels,) = charts.new_figure(1, len(parts), sweep.title or sweep.name)
     for panel, part in zip(panels, parts, strict=True):
         points = [result.setting.point for result in part]
-        shared = {
-            name: value for name, value in points[0].items() if all(p.get(name) == value for p in points)
-        }
+        shared = dict(item for item in points[0].items() if all(item in point.items() for point in points))
         labels = [describe({k: v for k, v in point.items() if k not in shared}) for point in points]
-        groups = {
-            label or result.setting.label: result.runs for label, result in zip(labels, part, strict=True)
-        }
+        plain = "unchanged" if len(part) > 1 else part[0].setting.label
+        groups = {label or plain: result.runs for label, result in zip(labels, part, strict=True)}
         charts.draw_panel(panel, groups, part[0].tag, sweep.x, sweep.smoothing)
         if len(part) > 1:
             panel.set_title(charts.as_text(describe(shared)), fontsize=10)

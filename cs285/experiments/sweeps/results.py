@@ -42,7 +42,8 @@ class Experiment:
         self.sweep, self._planner = sweep, planner
         self.grid = planner.settings(sweep, sweep.points())
         self.with_best: list[Setting] = []
-        self._changes_to(self.grid[0])  # a mistake in them should show now
+        for setting in self.grid:  # any may turn out the best, and a mistake should show now
+            self._changes_to(setting)
 
     def plan_with_best(self) -> list[Setting]:
         scored = [result for result in self.results(self.grid) if not math.isnan(result.final.mean)]
