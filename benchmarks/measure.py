@@ -1,6 +1,5 @@
 """Runs the commands behind docs/results.md and docs/performance.md, and prints a line for each seed."""
 
-import csv
 import math
 import os
 import subprocess
@@ -14,10 +13,9 @@ import tyro
 
 import cs285
 from cs285.experiments.evaluate import evaluate
+from cs285.infrastructure.history import read_table
 
 PONG = "dqn --env_name PongNoFrameskip-v4 --preset tuned"
-SPEED = "ppo --preset default --num_timesteps 300000 --env_name"
-EIGHT = "--num_envs 8 --n_steps 256"
 PPO_ENVS = (
     "CartPole-v1 Pendulum-v1 Acrobot-v1 LunarLander-v3 LunarLanderContinuous-v3 "
     "Hopper-v4 Walker2d-v4 HalfCheetah-v4"
@@ -38,7 +36,6 @@ RUNS = {
         f"dqn-{env}": (f"dqn --env_name {env} --preset tuned", 100)
         for env in ("LunarLander-v3", "CartPole-v1", "Acrobot-v1", "MountainCar-v0")
     },
-    "dqn-course-pong": ("dqn --learning_starts 1000 --num_timesteps 4000 --scalar_log_freq 500 -eb 0", 0),
     "ppo-pong": (
         "ppo --preset atari_discrete --env_name PongNoFrameskip-v4 --num_timesteps 1500000 "
         "--return_window 20 --scalar_log_freq 50000 -eb 0",
@@ -56,16 +53,10 @@ RUNS = {
     "trpo-Hopper-v4": ("trpo --env_name Hopper-v4", 20),
     "preset-default": ("ppo --preset default --env_name CartPole-v1", 100),
     "preset-continuous_control": ("ppo --preset continuous_control --env_name Pendulum-v1", 100),
+    "sde-every-4": ("ppo --preset continuous_control --env_name Pendulum-v1 --sde_sample_freq 4", 100),
     "preset-lunarlander": ("ppo --preset lunarlander --env_name LunarLander-v3", 100),
     "preset-pendulum_gae": ("ppo --preset pendulum_gae --env_name Pendulum-v1", 100),
     "preset-pendulum_replay": ("ppo --preset pendulum_replay --env_name Pendulum-v1", 100),
-    "screening-half": ("ppo --preset pendulum_replay --env_name Pendulum-v1 --replace_probability 0.5", 100),
-    "screening-off": ("ppo --preset pendulum_replay --env_name Pendulum-v1 --replace_probability 1", 100),
-    "speed-cartpole-1": (f"{SPEED} CartPole-v1", 0),
-    "speed-cartpole-8": (f"{SPEED} CartPole-v1 {EIGHT}", 0),
-    "speed-lander-8": (f"{SPEED} LunarLander-v3 {EIGHT}", 0),
-    "speed-cheetah-8": (f"{SPEED} HalfCheetah-v4 {EIGHT}", 0),
-    "speed-hopper-8": (f"{SPEED} Hopper-v4 {EIGHT}", 0),
 }
 
 
@@ -78,8 +69,7 @@ def measure(name: str, seed: int, folder: Path, extra_flags: str) -> str:
     seconds = time.monotonic() - start
     if status:
         return "failed"
-    with (folder / "progress.csv").open() as table:
-        rows = [{tag: float(value) for tag, value in row.items() if value} for row in csv.DictReader(table)]
+    rows = [{tag: float(x) for tag, x in row.items() if x} for row in read_table(folder / "progress.csv")]
     warm, last = rows[len(rows) // 5], rows[-1]  # the first fifth holds the compiling
     steps, elapsed = (last[tag] - warm[tag] for tag in ("Train_EnvstepsSoFar", "TimeSinceStart"))
     line = (

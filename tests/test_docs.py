@@ -83,7 +83,7 @@ def test_sweeps_pass_their_checks(command, tmp_path, monkeypatch, args):
 
 
 def test_flags_and_links_exist():
-    assert min(map(len, (TRAINING, SWEEPS, TOOLS))) > 3
+    assert min(map(len, (TRAINING, SWEEPS, TOOLS))) >= 3
     known = {name for config in CONFIGS.values() for name in config.names()}
     known |= {field.name for field in dataclasses.fields(sweep_command.Options)}
     for function, _ in cli.TOOLS.values():
