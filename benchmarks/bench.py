@@ -16,10 +16,10 @@ from tabulate import tabulate
 from workloads import WORKLOADS, Work
 
 from cs285.infrastructure.atari_wrappers import FRAME_SKIP
-from cs285.infrastructure.envs import find_spec
+from cs285.infrastructure.envs import EnvRecipe, find_spec
 from cs285.infrastructure.history import History
 
-HERE = Path(__file__).parent
+HERE = Path(__file__).resolve().parent
 PEERS = {"SB3": "stable_baselines3", "SBX": "sbx"}
 
 
@@ -34,9 +34,13 @@ class Timing(NamedTuple):
 
 def timed(command: list[str]) -> tuple[str, float, float]:
     """The command's last line, its seconds, and the peak resident memory of it and its children."""
-    with tempfile.TemporaryFile("w+") as output, tempfile.TemporaryFile("w+") as errors:
+    with (
+        tempfile.TemporaryFile("w+") as output,
+        tempfile.TemporaryFile("w+") as errors,
+        tempfile.TemporaryDirectory() as scratch,  # MuJoCo leaves a log file in the current folder
+    ):
         start, peak = time.monotonic(), 0
-        process = psutil.Popen(command, stdout=output, stderr=errors)
+        process = psutil.Popen(command, stdout=output, stderr=errors, cwd=scratch)
         while process.poll() is None:
             with contextlib.suppress(psutil.Error, psutil.TimeoutExpired):
                 peak = max(peak, sum(p.memory_info().rss for p in (process, *process.children(True))))
@@ -64,7 +68,9 @@ def run_ours(work: Work) -> Timing:
 
 def bare_env_rate(work: Work) -> float:
     """Steps a second of Gymnasium's env alone on one core, with random actions."""
-    env = gym.make(find_spec(work.env_name), disable_env_checker=True)
+    recipe = EnvRecipe(find_spec(work.env_name), {})
+    recipe.make().close()  # loads the simulator quietly
+    env = gym.make(recipe.source, disable_env_checker=True)
     env.reset(seed=1)
     actions = [env.action_space.sample() for _ in range(10_000)]
     start = time.monotonic()
@@ -74,10 +80,10 @@ def bare_env_rate(work: Work) -> float:
     return len(actions) / (time.monotonic() - start) / (FRAME_SKIP if work.atari else 1)
 
 
-def compare(name: str, peers_python: Path, runs: int) -> list[str]:
+def compare(name: str, peers: tuple[str, ...], peers_python: Path, runs: int) -> list[str]:
     work, timings, commands = WORKLOADS[name], {"cs285": []}, {}
-    for peer, library in PEERS.items():
-        command = [str(peers_python), str(HERE / "peers.py"), library, name]
+    for peer in peers:
+        command = [str(peers_python.absolute()), str(HERE / "peers.py"), PEERS[peer], name]
         commands[peer] = [*command, *map(str, json.loads(timed(command)[0]))]
         print(f"{name}: {peer} runs with envs and threads {' '.join(commands[peer][-2:])}", flush=True)
     for _ in range(runs):  # in turn, so that a slow spell of the machine falls on all
@@ -101,6 +107,7 @@ def compare(name: str, peers_python: Path, runs: int) -> list[str]:
 def main(
     names: tyro.conf.Positional[tuple[Literal[*WORKLOADS], ...]] = tuple(WORKLOADS),
     runs: int = 3,
+    peers: tuple[Literal[*PEERS], ...] = tuple(PEERS),
     peers_python: Path = HERE.parent / ".venv-peers/bin/python",
 ) -> None:
     """Prints steady steps a second, whole-process time and peak memory, as medians. Use an idle machine.
@@ -108,10 +115,11 @@ def main(
     Args:
         names: The rows to run.
         runs: How many runs each median is of.
+        peers: Whom to compare with. SBX takes minutes for each run on Pong.
         peers_python: The Python that has the peers installed.
     """
-    rows = [compare(name, peers_python, runs) for name in names]
-    headers = ["Work", "cs285", *PEERS, "Ratio", "Target", "Bare env, one core"]
+    rows = [compare(name, peers, peers_python, runs) for name in names]
+    headers = ["Work", "cs285", *peers, "Ratio", "Target", "Bare env, one core"]
     print(tabulate(rows, headers, tablefmt="github", disable_numparse=True))
 
 

@@ -90,7 +90,7 @@ PPO_BY_ENV: dict[str, Values] = {
         log_std_init=0.0,
     ),
     "LunarLander": LANDER | dict(entropy_coef=0.005),
-    "LunarLanderContinuous": LANDER | dict(log_std_init=-1.0),
+    "LunarLanderContinuous": LANDER | dict(log_std_init=-1.0, discount=0.995, n_epochs=10),
     # With less noise, a hopper may settle for standing still.
     "Hopper": dict(n_steps=500, batch_size=250, discount=0.995, learning_rate=5e-4, log_std_init=0.0),
     "Walker2d": dict(learning_rate=4e-4, log_std_init=-1.0),
