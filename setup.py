@@ -23,7 +23,7 @@ setup(
         "loky>=3.5",
         "matplotlib>=3.9",
         "mpmath>=1.3",  # not SciPy, which Keras would import at every start
-        "numpy>=2",
+        "numpy>=2,<2.5",  # with the NumPy that pip picks on Python 3.13, TensorFlow 2.22 fails to import
         "opencv-python-headless>=4.10",
         "pillow>=10",
         "psutil>=6",
