@@ -161,6 +161,7 @@ def test_a_failed_run_exits_1_without_a_traceback(tmp_path):
 
 
 @pytest.mark.parametrize(("algorithm", "stop"), [("pg", signal.SIGINT), ("dqn", signal.SIGTERM)])
+@pytest.mark.slow
 def test_a_signal_saves_and_says_how_to_resume(tmp_path, algorithm, stop):
     process = endless(algorithm, tmp_path, start_new_session=True)
     try:

@@ -88,7 +88,7 @@ def test_flags_and_links_exist():
     known |= {field.name for field in dataclasses.fields(sweep_command.Options)}
     for function, _ in cli.TOOLS.values():
         known |= set(inspect.signature(pkgutil.resolve_name(function)).parameters)
-    known |= set("help no_NAME assignment hidden time_limit memory_limit autograder logdir".split())
+    known |= set("help no_NAME assignment hidden time_limit memory_limit autograder peers".split())
     assert set(re.findall(r"[ `]--(\w+)", TEXT)) <= known
     for page in PAGES:
         for target in re.findall(r"\]\(([\w./-]+)(?:#[\w-]+)?\)", page.read_text()):

@@ -50,6 +50,7 @@ def saved_progress(folder):
         ("old_api", "terminated, truncated"),
     ],
 )
+@pytest.mark.slow
 def test_a_bad_env(trainer, save_always, algorithm, fault, cause):
     made = trainer(algorithm, env_name="toy_envs:Faulty-v0", env_kwargs={"fault": fault, "after": 53})
     with pytest.raises(RunFailed, match=rf"(?s)(?=.*{cause}).* at step 4 of an episode.*env steps"):
@@ -57,6 +58,7 @@ def test_a_bad_env(trainer, save_always, algorithm, fault, cause):
     assert np.isfinite(weights(cs285.load(made.logdir))).all()
 
 
+@pytest.mark.slow
 def test_an_odd_but_sound_env_trains_as_the_plain_one(train, algorithm):
     plain = train(algorithm, env_name="toy_envs:Counter-v0")
     assert progress(plain.logdir)[-1]["Train_AverageReturn"] == 3

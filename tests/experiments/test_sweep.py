@@ -51,6 +51,7 @@ def test_a_grid_from_the_command_line_then_only_what_is_missing(command, train, 
     assert labels == ["learning_rate=0.001", "learning_rate=0.01"]
 
 
+@pytest.mark.slow
 def test_a_failure_spares_the_rest_and_changed_code_is_run_again(tmp_path):
     shutil.copy(CHECKOUT / "tests/toy_envs.py", tmp_path)
     text = """
@@ -80,6 +81,7 @@ def test_a_failure_spares_the_rest_and_changed_code_is_run_again(tmp_path):
     assert "140.0" in run("sweep", *again, "--seeds", 1, "--out", "out", **options).out
 
 
+@pytest.mark.slow
 def test_a_stopped_sweep_keeps_to_its_cores_and_carries_on(tmp_path, train):
     flags = [
         "sweep",

@@ -63,6 +63,7 @@ def test_a_mistyped_marker_stops_the_starter(tmp_path, submission, monkeypatch, 
         make_starter(tmp_path / "out")
 
 
+@pytest.mark.slow
 def test_a_students_first_hour(tmp_path, submission, grader):
     starter = tmp_path / "my homework"
     assert run(starter, "--assignment", "hw2", script="make_starter.py").returncode == 0
