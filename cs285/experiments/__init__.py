@@ -1,1 +1,5 @@
 """Work on finished runs."""
+
+from pathlib import Path
+
+PACKAGE = Path(__file__).parents[1]

@@ -1,6 +1,7 @@
 """Plotting runs against each other."""
 
 import difflib
+import operator
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
@@ -13,6 +14,7 @@ from cs285.infrastructure import charts, console
 from cs285.infrastructure.history import EVENTS, TABLE, Axis, History
 
 Groups = Mapping[str, Sequence[History]]
+_task = operator.attrgetter(*TASK)
 
 
 def plot(
@@ -92,7 +94,7 @@ def _references_for(groups: Groups) -> Groups:
         if not (params := run.params):
             missing.append(f"{label} has no config.json to match a reference by.")
             continue
-        same_task = [other for other in known if mismatches(params, other).keys().isdisjoint(TASK)]
+        same_task = [other for other in known if _task(other.params) == _task(params)]
         gaps = [(mismatches(params, other), other) for other in same_task]
         if matching := [other for gap, other in gaps if not gap]:
             found[label] = matching

@@ -1,17 +1,16 @@
 """The curves that this code gave on the named sweeps, to hold a student's run against."""
 
 import json
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from cs285.configs import RunConfig
+from cs285.experiments import PACKAGE
 from cs285.experiments.grouping import learning_settings
 from cs285.infrastructure.history import History
 from cs285.infrastructure.run_folder import params_from
 
-PACKAGE = Path(__file__).parents[1]
 # A wheel carries the checkout's data/reference inside the package.
 FOLDER = PACKAGE / "reference" if (PACKAGE / "reference").is_dir() else PACKAGE.parent / "data/reference"
 
@@ -29,7 +28,5 @@ def read_references() -> list[History]:
 def mismatches(params: RunConfig, reference: History) -> dict[str, Any]:
     """The reference's settings, where they would make it learn otherwise."""
     assert reference.params
-    if reference.params.env_name != params.env_name:  # the usual case, and a quick one
-        return {"env_name": reference.params.env_name}
     own, known = learning_settings(params), learning_settings(reference.params)
     return {name: value for name, value in known.items() if own.get(name, value) != value}

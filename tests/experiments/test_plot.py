@@ -146,7 +146,11 @@ def test_every_named_sweep_has_its_reference(tmp_path):
         assert record["command"].startswith(f"cs285 sweep {name}") and "tensorflow" in record["versions"]
         for setting in planner.settings(sweep, sweep.points()):
             params = setting.jobs[0].params
-            assert any(not reference.mismatches(params, run) for run in known), (name, setting.label)
+            assert any(
+                not reference.mismatches(params, run)
+                for run in known
+                if run.params.env_name == params.env_name
+            ), (name, setting.label)
     assert sum(file.stat().st_size for file in reference.FOLDER.iterdir()) < 2e6
 
 

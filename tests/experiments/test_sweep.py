@@ -126,6 +126,19 @@ def test_a_change_to_a_module_that_the_env_loads_makes_a_new_run(tmp_path, monke
     assert folders[0] == folders[1] != folders[2]
 
 
+def test_a_runs_folder_does_not_depend_on_the_sweeps_other_envs(tmp_path, monkeypatch):
+    monkeypatch.syspath_prepend(tmp_path)
+    sweep, folders = Sweep(name="a", algorithm="pg"), []
+    for name in ("Hill", "Dale"):
+        (tmp_path / f"own_{name}.py").write_text(
+            f"import gymnasium\ngymnasium.register('{name}-v0', 'toy_envs:Counter')"
+        )
+    for names in (["Hill"], ["Dale", "Hill"]):
+        points = [{"env_name": f"own_{name}:{name}-v0"} for name in names]
+        folders.append(Planner(tmp_path).settings(sweep, points)[-1].jobs[0].folder)
+    assert folders[0] == folders[1]
+
+
 def test_switches_that_a_variant_turns_off_are_named(tmp_path):
     variants = [{}, {"double_q": False}, {"dueling": False}]
     shared = {"env_name": "LunarLander-v3", "preset": "tuned"}

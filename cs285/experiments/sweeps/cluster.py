@@ -12,7 +12,8 @@ from typing import Any
 from urllib.parse import urlsplit
 
 from cs285.errors import BadInput, RunFailed
-from cs285.experiments.sweeps.jobs import PACKAGE, Job, own_env_sources, start_checkpoint
+from cs285.experiments import PACKAGE
+from cs285.experiments.sweeps.jobs import Job, start_checkpoint
 from cs285.experiments.sweeps.local import start_training
 from cs285.infrastructure.archive import atomic_write
 
@@ -29,7 +30,7 @@ MOST_TASKS_AT_ONCE = 256  # Ray queues those that the cluster has no core for
 class RayRunner:
     def __init__(self, address: str, jobs: Sequence[Job], slots: int | None) -> None:
         _check_reachable(address)
-        modules = {PACKAGE, *(path for job in jobs for path in own_env_sources(job.params))}
+        modules = {PACKAGE, *(path for job in jobs for path in job.env_sources)}
         code = {"py_modules": sorted(map(str, modules)), "excludes": ["__pycache__"]}
         try:
             ray.init(address, runtime_env=code, log_to_driver=False, logging_level=logging.ERROR)

@@ -4,24 +4,22 @@ import dataclasses
 import functools
 import hashlib
 import json
-import sys
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
 
-import cs285
 from cs285.configs import CONFIGS, RunConfig
 from cs285.configs.episodic import EpisodicConfig
 from cs285.configs.flags import to_flags
 from cs285.errors import BadInput
+from cs285.experiments import PACKAGE
 from cs285.experiments.grouping import describe
+from cs285.experiments.sweeps.own_env import own_env_sources
 from cs285.experiments.sweeps.spec import Sweep, Values, did_you_mean, slug
 from cs285.infrastructure.checkpoints import Checkpoints
 from cs285.infrastructure.memory import memory_needs
 from cs285.infrastructure.run_folder import saved_settings
 from cs285.infrastructure.run_plan import plan_run
 
-PACKAGE = Path(cs285.__file__).parent
 LEARNING_CODE = ("agents", "critics", "infrastructure", "objectives", "policies")
 SET_BY_THE_SWEEP = {"seed": "seeds", "logdir": "--out", "resume": "--out"}
 FINISHED = "finished"
@@ -33,6 +31,7 @@ class Job:
     params: RunConfig  # with the preset filled in
     folder: Path
     memory: float  # bytes, at the least
+    env_sources: list[Path]
 
     @property
     def is_finished(self) -> bool:
@@ -66,6 +65,7 @@ class Planner:
     def __init__(self, out: Path) -> None:
         self._out = out
         self._folders = {path.name.rpartition("_")[2]: path for path in out.glob("*/*_seed*_*")}
+        self._env_sources: dict[str, list[Path]] = {}
 
     def settings(self, sweep: Sweep, points: list[Values]) -> list[Setting]:
         """Checks every run, so that a mistake shows before any time is spent."""
@@ -93,13 +93,16 @@ class Planner:
             raise BadInput("a sweep reports from its runs' logs, so scalar_log_freq cannot be -1.")
         # Equal settings get equal labels, whether they were typed as 1e-3 or as 0.001.
         point = {name: saved_settings(asked)[name] for name in point}
-        jobs = []
+        env = json.dumps([params.env_name, params.env_kwargs])
+        if env not in self._env_sources:
+            self._env_sources[env] = own_env_sources(params.env_name, plan.recipe)
+        jobs, code = [], _code_digests(params, self._env_sources[env])
         for seed in dict.fromkeys(sweep.seeds):
             seeded = params.changed(seed=seed)
-            key = _key(seeded)
+            key = _key(seeded, code)
             name = f"{slug(describe(point)) or asked.algorithm}_seed{seed}_{key}"
             folder = self._folders.setdefault(key, self._out / sweep.name / name)
-            jobs.append(Job(asked.changed(seed=seed), seeded, folder, memory))
+            jobs.append(Job(asked.changed(seed=seed), seeded, folder, memory, self._env_sources[env]))
         return Setting(point, jobs)
 
 
@@ -119,35 +122,20 @@ def create_config(values: Values) -> RunConfig:
     return CONFIGS[algorithm].create(**values)
 
 
-def own_env_sources(params: RunConfig) -> list[Path]:
-    """The module of a module:Id env, and those beside it that it has loaded. None if it is installed."""
-
-    def source(module: Any) -> Path:
-        about = getattr(module, "__dict__", {})  # some modules compute their attributes
-        return Path(next(iter(about.get("__path__", ())), None) or about.get("__file__") or "")
-
-    name = params.env_name.strip().rpartition(":")[0].partition(".")[0]
-    if name not in sys.modules or "site-packages" in (own := source(sys.modules[name])).parts:
-        return []
-    top_level = [module for key, module in sys.modules.items() if "." not in key and key != "__main__"]
-    return sorted({path for path in map(source, top_level) if path.parent == own.parent} - {PACKAGE})
-
-
 def start_checkpoint(params: RunConfig) -> Path | None:
     """The file that --init_from reads."""
     source = params.init_from
     return source if source is None or source.is_file() else Checkpoints(source).newest_whole()
 
 
-def _key(params: RunConfig) -> str:
+def _code_digests(params: RunConfig, env_sources: list[Path]) -> list[list[str]]:
+    sources = [*(PACKAGE / part for part in LEARNING_CODE), *env_sources, start_checkpoint(params)]
+    return [_digest(path) for path in sources if path]
+
+
+def _key(params: RunConfig, code: list[list[str]]) -> str:
     """A student who mends their code must not be shown the old code's runs, so the code is part of it."""
-    settings = saved_settings(params) | {"num_workers": None}
-    sources = [
-        *(PACKAGE / part for part in LEARNING_CODE),
-        *own_env_sources(params),
-        start_checkpoint(params),
-    ]
-    text = json.dumps([settings, [_digest(path) for path in sources if path]], sort_keys=True)
+    text = json.dumps([saved_settings(params) | {"num_workers": None}, code], sort_keys=True)
     return hashlib.sha256(text.encode()).hexdigest()[:10]
 
 

@@ -10,7 +10,8 @@ from typing import Protocol
 
 from loky import cpu_count
 
-from cs285.experiments.sweeps.jobs import PACKAGE, Job
+from cs285.experiments import PACKAGE
+from cs285.experiments.sweeps.jobs import Job
 from cs285.infrastructure.memory import usable_memory
 
 TENSORFLOW_BYTES = 1e9
