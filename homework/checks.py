@@ -51,7 +51,7 @@ def expect_compiles(function: Callable[..., Any], *args: Any) -> None:
 
     eager = function(*[tf.constant(arg, tf.float32) for arg in args])
     arrays = [np.asarray(arg, np.float32) for arg in args]
-    for xla_rows in (None, len(arrays[0])):
+    for xla_rows in ((), {len(arrays[0])}):
         try:
             compiled = Compiled(function, xla_rows)(*arrays)
         except Exception as error:

@@ -1,6 +1,6 @@
 """Epochs of minibatch gradient steps on one network, as one compiled call."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Container, Sequence
 from typing import Any
 
 import numpy as np
@@ -22,7 +22,7 @@ class Learner:
         owner: Any,
         losses: Callable[..., tuple[Tensor, Tensor]],
         max_grad_norm: float | None,
-        xla_rows: int | None,
+        xla_rows: Container[int],
         stop: Callable[[Any], Tensor] | None = None,
     ) -> None:
         self._owner, self._losses, self._max_grad_norm, self._stop = owner, losses, max_grad_norm, stop

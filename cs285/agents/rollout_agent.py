@@ -46,7 +46,7 @@ class RolloutAgent(BaseAgent[Config]):
         self.actor = build_actor(params, self.spaces, network, self.scaling)
         self.critic = build_critic(params, self.actor, network, self.scaling)
         self.replay_buffer = RolloutBuffer()
-        self._xla_rows = None if self.spaces.pixels else params.steps_per_update
+        self._xla_rows = () if self.spaces.pixels else {params.steps_per_update}
         self._critic_learner = Learner(self.critic, self.critic_losses, params.max_grad_norm, self._xla_rows)
         self._outputs, self._parameters = Compiled(self.actor.network), Compiled(self.actor.head.parameters)
         self._log_prob = Compiled(lambda old_np, ac_na: self.actor.head.distribution(old_np).log_prob(ac_na))
@@ -70,6 +70,8 @@ class RolloutAgent(BaseAgent[Config]):
             concatenate(paths, "network_output") if "network_output" in paths[0] else self._outputs(ob_no)
         )
         steps = Steps(ob_no, ac_na, re_n, next_ob_no, terminal_n, last_et.ravel(), self._parameters(outputs))
+        if self.agent_params.shares_network and self.agent_params.num_agent_train_steps_per_iter == 1:
+            steps = steps._replace(v_n=outputs[:, -1])  # acting gave the values too, and they are still fresh
         self.replay_buffer.add(steps)
         self.step_sizes.t += len(re_n)
 
@@ -91,7 +93,7 @@ class RolloutAgent(BaseAgent[Config]):
     def prepare(self, steps: Steps) -> Batch:
         params = self.agent_params
         re_n = standardize(steps.re_n) if params.standardize_rewards else steps.re_n
-        v_n = self.critic.forward(steps.ob_no)
+        v_n = self.critic.forward(steps.ob_no) if steps.v_n is None else steps.v_n
         # Mostly the next observation is the next row's, whose value is known already.
         next_v_n = np.roll(v_n, -1)
         next_v_n[steps.last_n] = self.critic.forward(steps.next_ob_no[steps.last_n])

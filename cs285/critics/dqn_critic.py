@@ -49,7 +49,7 @@ class DQNCritic(BaseCritic):
         self.td_error_n = np.empty(0)  # of the latest update, for prioritised replay
         self.mean_q = 0.0
         burst_rows = hparams.updates_per_stretch * hparams.batch_size
-        self._compiled_steps = Compiled(self._gradient_steps, None if spaces.pixels else burst_rows)
+        self._compiled_steps = Compiled(self._gradient_steps, () if spaces.pixels else {burst_rows})
         self._compiled_q = Compiled(functools.partial(self.q_values, self.q_network))
 
     def q_values(self, network: Any, ob_no: Tensor) -> Tensor:
@@ -102,7 +102,7 @@ class DQNCritic(BaseCritic):
         size, copy_every = minibatch_size or len(re_n), hparams.target_update_freq
         rate = hparams.learning_rate if learning_rate is None else learning_rate
         steps = len(re_n) // size * hparams.num_critic_updates_per_agent_update
-        done, totals, self.td_error_n = 0, np.zeros(2), np.zeros_like(ones_n)
+        done, totals, self.td_error_n = 0, np.zeros(2), np.zeros(len(re_n), np.float32)
         while done < steps:
             # A burst pauses wherever a target copy is due, so grouping updates never moves one.
             end = min(steps, done + copy_every - self.num_updates % copy_every)

@@ -26,6 +26,8 @@ def _quiet() -> Iterator[None]:
 
 
 os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
+# Otherwise XLA hands part of each tiny update to another thread, and waking that costs more than it saves.
+os.environ.setdefault("XLA_FLAGS", "--xla_cpu_enable_concurrency_optimized_scheduler=false")
 os.environ["KERAS_BACKEND"] = "tensorflow"
 with _quiet():
     import keras

@@ -1,8 +1,9 @@
 """Which checkpoints a run keeps, when it saves them, and which one it opens."""
 
+import contextlib
 import os
 import time
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 from pathlib import Path
 
 from cs285.errors import BadInput
@@ -37,6 +38,14 @@ class Checkpoints:
     def is_due(self) -> bool:
         return time.monotonic() >= self._next_save
 
+    @contextlib.contextmanager
+    def saving(self) -> Iterator[None]:
+        """Times a save. The dearer it is, the later the next one is due."""
+        started = time.monotonic()
+        yield
+        took = time.monotonic() - started
+        self._next_save = time.monotonic() + max(SECONDS_BETWEEN_SAVES, took / LARGEST_SHARE_OF_TIME)
+
     def save_first(self, state: State) -> None:
         self.folder.mkdir(exist_ok=True)
         write_state(self.first, state)
@@ -49,7 +58,6 @@ class Checkpoints:
         write_state(self.folder / f"logged_{step:012}.ckpt", state)
 
     def save_latest(self, state: State, progress: int) -> None:
-        started = time.monotonic()
         path = self.folder / f"latest_{progress:012}.ckpt"
         write_state(path, state)
         if path != self._previous:
@@ -57,9 +65,6 @@ class Checkpoints:
                 if old not in (path, self._previous):
                     old.unlink()
         self._previous, self._known = path, self.latest()
-        # The dearer a save is, the rarer.
-        took = time.monotonic() - started
-        self._next_save = time.monotonic() + max(SECONDS_BETWEEN_SAVES, took / LARGEST_SHARE_OF_TIME)
 
     def newest_whole(self) -> Path:
         self.read(skip=REPLAY)

@@ -2,57 +2,77 @@
 
 import functools
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Container
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any, TypeVar
 
 import numpy as np
 
+from cs285.infrastructure import crossing
 from cs285.infrastructure.backend import tf
 
 A = TypeVar("A")
 B = TypeVar("B")
+DTYPES = {np.dtype(t) for t in (np.float32, np.int32, np.uint8)}  # pixels stay bytes until they are read
+Trace = Callable[[list[Any]], Any]
 _tracing = threading.RLock()  # Keras and AutoGraph do not promise to trace in two threads at once
 
 
 class Compiled:
-    """A TensorFlow function that takes and returns NumPy values, and is traced at most twice.
+    """A TensorFlow function that takes and returns NumPy values, and is not traced again and again.
 
-    XLA is fastest on small networks but compiles again for each shape, so it runs only when the first
-    argument has `xla_rows` rows. Any other length runs in one plain graph with an open first dimension.
+    XLA is fastest on small inputs but compiles again for each shape, so it runs only when the first
+    argument's length is in `xla_rows`. Any other length runs in one plain graph with an open first dimension.
     Numbers go in as tensors, so a new learning rate takes effect without a new trace.
     """
 
-    def __init__(self, function: Callable[..., Any], xla_rows: int | None = None) -> None:
+    def __init__(self, function: Callable[..., Any], xla_rows: Container[int] = ()) -> None:
         self._function, self._xla_rows = function, xla_rows
-        self.traces: dict[Any, Any] = {}
+        self.traces: dict[Any, Trace] = {}
 
     def __call__(self, *args: Any) -> Any:
-        values = [_typed(value) for value in tf.nest.flatten(args)]
-        tensors = [tf.constant(value) if type(value) is np.ndarray else value for value in values]
+        values = list(map(_typed, tf.nest.flatten(args)))
         if tf.config.functions_run_eagerly():
-            return _to_numpy(self._function(*tf.nest.pack_sequence_as(args, tensors)))
-        xla = self._xla_rows is not None and len(values[0]) == self._xla_rows
-        key = tuple((x.dtype, x.shape[0 if xla else 1 :]) for x in values if type(x) is np.ndarray)
-        if key not in self.traces:
-            self.traces[key] = self._trace(args, values, xla)
-        trace = self.traces[key]
-        # The key has matched the signature already. The public call does so again, which doubles its cost.
-        return _to_numpy(trace._call_flat(tensors, trace.captured_inputs))
+            return _to_numpy(self._function(*tf.nest.pack_sequence_as(args, _tensors(values))))
+        xla = bool(self._xla_rows) and len(values[0]) in self._xla_rows
+        key = tuple([(x.dtype, x.shape[0 if xla else 1 :]) for x in values if type(x) is np.ndarray])
+        trace = self.traces.get(key) or self.traces.setdefault(key, self._trace(args, values, xla))
+        return _to_numpy(trace(values))
 
-    def _trace(self, args: Any, values: list[Any], xla: bool) -> Any:
+    def _trace(self, args: Any, values: list[Any], xla: bool) -> Trace:
         structure, function = tf.nest.map_structure(lambda _: None, args), self._function
-
-        def spec(value: Any) -> Any:
-            # Tensors that are passed as such are weights, whose first dimension is no batch.
-            is_batch = not xla and type(value) is np.ndarray and value.ndim
-            return tf.TensorSpec([None, *value.shape[1:]] if is_batch else value.shape, value.dtype)
 
         def flat_function(*flat: Any) -> Any:
             return function(*tf.nest.pack_sequence_as(structure, flat))
 
         with _tracing:
-            return tf.function(flat_function, jit_compile=xla).get_concrete_function(*map(spec, values))
+            return (_xla_trace if xla else _plain_trace)(flat_function, values)
+
+
+def _plain_trace(function: Callable[..., Any], examples: list[Any]) -> Trace:
+    specs = [tf.TensorSpec([None, *x.shape[1:]] if _is_batch(x) else x.shape, x.dtype) for x in examples]
+    call = crossing.caller(tf.function(function).get_concrete_function(*specs))
+    return lambda values: call(_tensors(values))
+
+
+def _xla_trace(function: Callable[..., Any], examples: list[Any]) -> Trace:
+    """Its shapes are fixed, so its batches of numbers can cross as one tensor."""
+    packed = [i for i, x in enumerate(examples) if _is_batch(x) and x.dtype != np.uint8]
+    loose = [i for i in range(len(examples)) if i not in packed]
+    specs = [tf.TensorSpec(examples[i].shape, examples[i].dtype) for i in packed]
+
+    def inputs(values: list[Any]) -> list[Any]:
+        others = [values[i] for i in loose]
+        return _tensors([*others, crossing.pack([values[i] for i in packed])] if packed else others)
+
+    def unpacking_function(*crossed: Any) -> Any:
+        tensors = [*crossed[:-1], *crossing.unpack(crossed[-1], specs)] if packed else crossed
+        by_place = dict(zip(loose + packed, tensors, strict=True))
+        return function(*[by_place[i] for i in sorted(by_place)])
+
+    graph = tf.function(unpacking_function, jit_compile=True).get_concrete_function(*inputs(examples))
+    call = crossing.xla_caller(graph)
+    return lambda values: call(inputs(values))
 
 
 def at_once(first: Callable[[], A], second: Callable[[], B]) -> tuple[A, B]:
@@ -71,15 +91,25 @@ def _scalar(value: float) -> Any:
 
 
 def _typed(value: Any) -> Any:
-    if isinstance(value, int | float):
-        return _scalar(value)
-    if type(value) is not np.ndarray and isinstance(value, tf.Tensor):
+    if type(value) is not np.ndarray:
+        if isinstance(value, (int, float)):
+            return _scalar(value)
+        if isinstance(value, tf.Tensor):
+            return value
+        value = np.asarray(value)
+    if value.dtype in DTYPES:
         return value
-    array = np.asarray(value)
-    if array.dtype == np.uint8:  # pixels stay bytes until the network reads them
-        return array
-    return array.astype(np.int32 if array.dtype.kind in "iu" else np.float32, copy=False)
+    return value.astype(np.int32 if value.dtype.kind in "iu" else np.float32)
+
+
+def _is_batch(value: Any) -> bool:
+    """Tensors that are passed as such are weights, whose first dimension is no batch."""
+    return type(value) is np.ndarray and value.ndim > 0
+
+
+def _tensors(values: list[Any]) -> list[Any]:
+    return [crossing.to_tensor(x) if type(x) is np.ndarray else x for x in values]
 
 
 def _to_numpy(result: Any) -> Any:
-    return tuple(map(_to_numpy, result)) if isinstance(result, tuple | list) else np.asarray(result)[()]
+    return tuple(map(_to_numpy, result)) if isinstance(result, (tuple, list)) else np.asarray(result)[()]

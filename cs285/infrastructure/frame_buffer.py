@@ -124,15 +124,16 @@ class MemoryOptimizedReplayBuffer(Stateful):
 
     def sample_transitions(self, count: int, beta: float = 1.0) -> Transitions:
         first_n = last_n = self._draw_slots(count)
-        re_n, steps_n = self.reward[first_n], np.ones(count, np.float32)
-        goes_on_n = np.ones(count, bool)
+        ones_n = np.ones(count, np.float32)
+        re_n, steps_n = self.reward[first_n], ones_n.copy()
+        goes_on_n: Any = True
         for k in range(1, self.n_step):  # stop at an episode's end, and at the newest frame
             next_n = self._shift(last_n, 1)
             goes_on_n &= ~self.terminal[last_n] & self.ready[next_n]
             last_n = np.where(goes_on_n, next_n, last_n)
             re_n += goes_on_n * self.reward[next_n] * self.discount**k
             steps_n += goes_on_n
-        weight_n = self.priorities.weights(first_n, beta) if self.priorities else np.ones(count, np.float32)
+        weight_n = self.priorities.weights(first_n, beta) if self.priorities else ones_n
         ob_no, next_ob_no = self._observations(first_n), self._observations(self._shift(last_n, 1))
         terminal_n = self.terminal[last_n].astype(np.float32)
         return Transitions(
@@ -146,10 +147,9 @@ class MemoryOptimizedReplayBuffer(Stateful):
                 drawn = self.priorities.draw(missing, self.rng)
             else:
                 filled = max(min(max(self.frames_seen), self.ring_size), 1)
-                env, position = np.divmod(
-                    self.rng.integers(filled * len(self.frames_seen), size=missing), filled
-                )
-                drawn = env * self.ring_size + position
+                drawn = self.rng.integers(filled * len(self.frames_seen), size=missing)
+                if len(self.frames_seen) > 1:  # step over the empty end of each earlier ring
+                    drawn += drawn // filled * (self.ring_size - filled)
             slots = np.concatenate([slots, drawn[self.ready[drawn]]])
             if not len(slots) and not self.ready.any():
                 raise ValueError("The replay buffer holds no whole transition yet.")

@@ -182,7 +182,7 @@ class RL_Trainer:
         if is_new:
             run_folder.check_unused(run)  # again, now that no other process can start in it
             self._checkpoints = Checkpoints(run)
-            self._checkpoints.save_first(self._state.get())
+            self._state.save_first(self._checkpoints)
         self._checkpoints.check_unchanged()
         run_folder.write_config(run, self.params)
         params, collector = self.params, self.collector

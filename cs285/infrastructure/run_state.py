@@ -46,15 +46,21 @@ class RunState:
             self._best_return = average_return
             self._unsaved_best = self.get(skip=REPLAY)
 
+    def save_first(self, checkpoints: Checkpoints) -> None:
+        with checkpoints.saving():
+            checkpoints.save_first(self.get())
+
     def save(self, checkpoints: Checkpoints) -> None:
-        state = self.get()
-        if not all_finite({name: part for name, part in state["agent"].items() if name not in REPLAY}):
-            raise Diverged("the agent holds NaN or infinity")
-        self._reporter.flush()  # first, so that the logs never lag behind a checkpoint
-        if self._best_return is None:  # too few episodes to judge by, so the latest stands in
-            self._unsaved_best = self.get(skip=REPLAY)
-        self.save_best(checkpoints)
-        checkpoints.save_latest(state, self._collector.progress)
+        with checkpoints.saving():
+            state = self.get()
+            learnt = {name: part for name, part in state["agent"].items() if name not in REPLAY}
+            if not all_finite(learnt):
+                raise Diverged("the agent holds NaN or infinity")
+            self._reporter.flush()  # first, so that the logs never lag behind a checkpoint
+            if self._best_return is None:  # too few episodes to judge by, so the latest stands in
+                self._unsaved_best = state | {"agent": learnt}
+            self.save_best(checkpoints)
+            checkpoints.save_latest(state, self._collector.progress)
 
     def save_best(self, checkpoints: Checkpoints) -> None:
         if self._unsaved_best and all_finite(self._unsaved_best["agent"]):

@@ -104,18 +104,21 @@ class Spaces:
     @functools.cached_property
     def to_env_action(self) -> Callable[[Any], Any]:
         """Turns one of a policy's actions (flat, counted from 0, unbounded) into a valid one."""
+        return self._action_converter(batch=())
+
+    def to_env_actions(self, ac_na: np.ndarray) -> np.ndarray:
+        return self._action_converter(batch=(len(ac_na),))(ac_na)
+
+    def _action_converter(self, batch: tuple[int, ...]) -> Callable[[Any], Any]:
         space: Any = self.action
-        shape, dtype = space.shape, space.dtype
+        shape, dtype = batch + space.shape, space.dtype
         if isinstance(space, Discrete):
-            start = int(space.start)
-            return lambda ac: int(ac) + start
+            start, whole = int(space.start), np.int64 if batch else int
+            return lambda ac: whole(ac) + start
         if isinstance(space, Box):
             low, high = space.low, space.high
             return lambda ac: np.minimum(np.maximum(ac.reshape(shape), low), high, dtype=dtype)
         return lambda ac: (ac.reshape(shape) + getattr(space, "start", 0)).astype(dtype)
-
-    def to_env_actions(self, ac_na: np.ndarray) -> np.ndarray:
-        return np.array([self.to_env_action(ac) for ac in ac_na])
 
     def to_action_batch(self, acs: Any, rows: int) -> np.ndarray:
         """A policy's actions for `rows` steps, in the shape that cannot broadcast in a log-probability."""

@@ -1,57 +1,62 @@
 """Copying a Keras network as it is now, so that envs can act on the copy while it learns on."""
 
 import functools
+import math
 from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
 from cs285.errors import Diverged
-from cs285.infrastructure.backend import keras, tf
+from cs285.infrastructure.backend import keras
 from cs285.infrastructure.compiling import Compiled
-from cs285.infrastructure.tf_utils import Standardize
+from cs285.infrastructure.crossing import reader
+from cs285.infrastructure.tf_utils import BytesToUnit, Standardize, SubtractBackground
 from cs285.objectives.shapes import Tensor
 from cs285.policies.snapshots import ACTIVATIONS, NumpyMLP
+
+CNN_LAYERS = {BytesToUnit, SubtractBackground, keras.layers.Conv2D, keras.layers.Flatten, keras.layers.Dense}
+FEW_ROWS = range(1, 17)  # on so few images, XLA is quicker than a plain graph
 
 
 class Freezer:
     """Gives a NumPy copy of a plain MLP. Any other network runs in TensorFlow, on copied weights."""
 
     def __init__(self, network: Any) -> None:
-        self._network = network
-        layers = _layers(network)
+        self._network, layers = network, _layers(network)
         self._standardize = layers.pop(0) if isinstance(layers[0], Standardize) else None
-        self._dense = layers if all(map(_is_plain_dense, layers)) else None
-        self._forward = Compiled(self._forward_with)
+        self._is_mlp = all(map(_is_plain_dense, layers))
+        if self._is_mlp:
+            self._activations = [layer.activation.__name__ for layer in layers]
+            scaling = [self._standardize.mean, self._standardize.std] if self._standardize else []
+            self._read = reader(scaling + [w for layer in layers for w in (layer.kernel, layer.bias)])
+        else:
+            self._read = reader(network.variables)
+            is_plain_cnn = set(map(type, layers)) <= CNN_LAYERS  # other layers may be beyond XLA
+            self._forward = Compiled(self._forward_with, FEW_ROWS if is_plain_cnn else ())
 
     def __call__(self) -> Callable[[np.ndarray], np.ndarray]:
-        if self._dense is None:
-            groups = (self._network.trainable_variables, self._network.non_trainable_variables)
-            weights = [[_current(variable) for variable in group] for group in groups]
-            return functools.partial(self._act, weights)
-        layers = [(read(layer.kernel), read(layer.bias), layer.activation.__name__) for layer in self._dense]
-        scaling = self._standardize
-        return NumpyMLP(layers, scaling and (read(scaling.mean), read(scaling.std), scaling.limit))
+        if not self._is_mlp:
+            return functools.partial(self._act, self._read())
+        weights = [_finite(np.asarray(tensor)) for tensor in self._read()]
+        scaling = self._standardize and (weights.pop(0), weights.pop(0), self._standardize.limit)
+        return NumpyMLP(list(zip(weights[::2], weights[1::2], self._activations, strict=True)), scaling)
 
-    def _act(self, weights: list[list[Tensor]], ob_no: np.ndarray) -> np.ndarray:
-        return _finite(self._forward(ob_no, *weights))
+    def _act(self, weights: list[Tensor], ob_no: np.ndarray) -> np.ndarray:
+        return _finite(self._forward(ob_no, weights))
 
-    def _forward_with(self, ob_no: Tensor, trainable: list[Tensor], fixed: list[Tensor]) -> Tensor:
-        return self._network.stateless_call(trainable, fixed, ob_no)[0]
+    def _forward_with(self, ob_no: Tensor, weights: list[Tensor]) -> Tensor:
+        with keras.StatelessScope(list(zip(self._network.variables, weights, strict=True))):
+            return self._network(ob_no)
 
 
 def read(variable: Any) -> np.ndarray:
-    """A view that later updates leave alone, got in a third of the time that `variable.numpy()` takes."""
-    return _finite(np.asarray(_current(variable)))
-
-
-def _current(variable: Any) -> Tensor:
-    return tf.raw_ops.ReadVariableOp(resource=variable.value.handle, dtype=variable.value.dtype)
+    return _finite(np.asarray(reader([variable])()[0]))
 
 
 def _finite(array: np.ndarray) -> np.ndarray:
     # An arg max over NaN is 0, a valid action, so nothing else would notice.
-    if not np.isfinite(array).all():
+    if not math.isfinite(np.vdot(array, array)) and not np.isfinite(array).all():  # the first is quicker
         raise Diverged("the network holds NaN or infinity")
     return array
 
@@ -64,4 +69,4 @@ def _layers(model: Any) -> list[Any]:
 
 def _is_plain_dense(layer: Any) -> bool:
     known = [keras.activations.get(name) for name in ACTIVATIONS]
-    return type(layer) is keras.layers.Dense and layer.use_bias and layer.activation in known
+    return type(layer) is keras.layers.Dense and len(layer.weights) == 2 and layer.activation in known

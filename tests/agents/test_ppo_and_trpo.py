@@ -49,6 +49,21 @@ def test_a_rollouts_end_bootstraps_and_envs_stay_apart(value_target, targets):
     assert_allclose(batch.target_n, targets, atol=1e-5)
 
 
+@pytest.mark.parametrize(
+    "settings", [{}, dict(num_agent_train_steps_per_iter=2), dict(replay_buffer_size=256)], ids=str
+)
+def test_a_shared_networks_values_are_never_stale(train, settings):
+    gaps = []
+
+    class Watched(PPOAgent):
+        def update(self, batch):
+            gaps.append(np.abs(batch.old_v_n - self.critic.forward(batch.ob_no)).max())
+            return super().update(batch)
+
+    train("ppo", share_network=True, learning_rate=0.01, parts=dict(agent_class=Watched), **settings)
+    assert len(gaps) >= 2 and max(gaps) < 1e-5
+
+
 def test_the_log_prob_is_of_the_unclipped_action():
     agent, batch = prepared([path([0], [0], [0], [1], action=5.0)])
     assert_allclose(batch.old_logp_n, [-13.41894], atol=5e-6)

@@ -3,6 +3,7 @@ import json
 import random
 import shutil
 import time
+import types
 
 import numpy as np
 import pytest
@@ -16,6 +17,7 @@ from cs285.agents.pg_agent import PGAgent
 from cs285.errors import BadInput, RunFailed
 from cs285.infrastructure import archive
 from cs285.infrastructure.backend import keras, tf
+from cs285.infrastructure.checkpoints import Checkpoints
 
 
 def checkpoint_names(trainer):
@@ -94,6 +96,19 @@ def test_a_resumed_run_is_an_uninterrupted_one(train, algorithm, settings):
     resumed = train(algorithm, resume=moved, n_iter=6)
     assert_array_equal(weights(resumed.agent), weights(whole.agent))
     assert progress(moved) == progress(whole.logdir)
+
+
+@pytest.mark.parametrize(("took", "wait"), [(0.01, 3), (0.6, 20)])
+def test_saving_takes_three_percent_of_the_time_at_most(tmp_path, monkeypatch, took, wait):
+    clock = types.SimpleNamespace(now=0.0, monotonic=lambda: clock.now)
+    monkeypatch.setattr("cs285.infrastructure.checkpoints.time", clock)
+    checkpoints = Checkpoints(tmp_path)
+    with checkpoints.saving():
+        clock.now += took
+    clock.now += wait - 0.1
+    assert not checkpoints.is_due()
+    clock.now += 0.2
+    assert checkpoints.is_due()
 
 
 def test_checkpoints_kept(train, save_always):

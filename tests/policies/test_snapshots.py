@@ -9,9 +9,10 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 from cs285.agents.ppo_agent import PPOAgent
 from cs285.configs import PPOConfig
+from cs285.errors import Diverged
 from cs285.infrastructure.backend import keras
 from cs285.infrastructure.spaces import Spaces
-from cs285.infrastructure.tf_utils import Standardize, build_mlp
+from cs285.infrastructure.tf_utils import Standardize, build_cnn, build_mlp
 from cs285.policies.freezing import Freezer
 from cs285.policies.snapshots import NumpyMLP
 
@@ -65,6 +66,36 @@ def test_a_frozen_network_stays_as_it_was(layer):
     scramble(network.weights, rng)
     assert_allclose(frozen(ob_no), before, atol=1e-5)
     assert_allclose(freeze()(ob_no), network(ob_no), atol=1e-5)
+
+
+@pytest.mark.parametrize("rows", [1, 17])
+def test_a_frozen_cnn_matches_keras_and_stays_as_it_was(rows):
+    rng, network = np.random.default_rng(0), build_cnn((20, 20, 2), 3, size=8, convs="small", centered=True)
+    scramble(network.weights, rng, 0.1)
+    ob_no = rng.integers(256, size=(rows, 20, 20, 2), dtype=np.uint8)
+    frozen, before = Freezer(network)(), network(ob_no).numpy()
+    scramble(network.weights, rng, 0.1)
+    assert_allclose(frozen(ob_no), before, atol=1e-4)
+
+
+def test_a_layer_that_xla_cannot_compile_still_acts():
+    shrink = keras.layers.Resizing(1, 1, "area")
+    network = keras.Sequential(
+        [keras.Input((8, 8, 1)), shrink, keras.layers.Flatten(), keras.layers.Dense(1)]
+    )
+    network.set_weights([np.ones((1, 1)), np.zeros(1)])
+    assert_allclose(Freezer(network)()(np.full((1, 8, 8, 1), 7, np.uint8)), [[7]])
+
+
+@pytest.mark.filterwarnings("error")
+def test_only_nan_and_infinity_count_as_divergence():
+    network = build_mlp(2, 1, 0, 0)
+    network.set_weights([np.full((2, 1), 1e30), np.zeros(1)])
+    assert_allclose(Freezer(network)()(np.float32([[1, 1]])), [[2e30]])
+    for bad in (np.nan, np.inf, -np.inf):
+        network.set_weights([np.array([[1], [bad]]), np.zeros(1)])
+        with pytest.raises(Diverged):
+            Freezer(network)()
 
 
 @pytest.mark.parametrize("head", HEADS)

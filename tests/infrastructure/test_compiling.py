@@ -1,0 +1,58 @@
+"""Values must cross into TensorFlow and back unchanged, whichever way they go."""
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from hypothesis.extra.numpy import arrays
+from numpy.testing import assert_array_equal
+
+from cs285.infrastructure.backend import tf
+from cs285.infrastructure.compiling import Compiled
+
+
+def echo(ob_no, pair, number, pixels):
+    return ob_no, *pair, number, pixels
+
+
+@pytest.mark.parametrize("compiled", [Compiled(echo), Compiled(echo, {3})], ids=["graph", "xla"])
+@given(
+    arrays(np.float32, (3, 4)),
+    arrays(np.int32, 6),
+    arrays(bool, (2, 3)),
+    st.integers(-(2**31), 2**31 - 1),
+    arrays(np.uint8, 7),
+)
+def test_values_come_back_as_they_went(compiled, floats, integers, flags, number, pixels):
+    ob_no, ac_n = floats[:, 1::2], integers[::-1].astype(np.int64)  # neither in order nor aligned in memory
+    results = compiled(ob_no, (ac_n, flags.T), number, pixels[1:])
+    for result, value in zip(results, (ob_no, ac_n, flags.T, number, pixels[1:]), strict=True):
+        assert_array_equal(result, value)
+    assert [result.dtype for result in results] == ["float32", "int32", "float32", "int32", "uint8"]
+    assert len(compiled.traces) == 1
+
+
+@pytest.mark.parametrize("xla_rows", [(), {64}])
+def test_inputs_and_results_never_share_memory(xla_rows):
+    compiled, x_n = Compiled(lambda x_n: (x_n, -x_n), xla_rows), np.ones(64, np.float32)
+    same_n, _ = compiled(x_n)
+    assert_array_equal(x_n, 1)
+    x_n[:] = 2
+    compiled(x_n)
+    assert_array_equal(same_n, 1)
+
+
+def test_an_error_names_the_line_that_caused_it():
+    def mismatched(a_n, b_n):
+        return tf.add(a_n, b_n)
+
+    with pytest.raises(tf.errors.InvalidArgumentError, match="in mismatched"):
+        Compiled(mismatched)(np.ones(2), np.ones(3))
+
+
+def test_an_operation_beyond_xla_names_its_line():
+    def beyond(x_n):
+        return tf.strings.to_number(tf.strings.as_string(x_n))
+
+    with pytest.raises(tf.errors.InvalidArgumentError, match="in beyond"):
+        Compiled(beyond, {2})(np.ones(2))
