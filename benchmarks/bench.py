@@ -27,9 +27,11 @@ class Timing(NamedTuple):
     rate: float
     seconds: float
     gigabytes: float
+    finished: bool = True
 
     def __str__(self) -> str:
-        return f"{self.rate:,.0f}/s, {self.seconds:.1f} s, {self.gigabytes:.1f} GB"
+        seconds = f"{self.seconds:.1f} s" if self.finished else f"stopped at {self.seconds:.0f} s"
+        return f"{self.rate:,.0f}/s, {seconds}, {self.gigabytes:.1f} GB"
 
 
 def timed(command: list[str]) -> tuple[str, float, float]:
@@ -89,8 +91,9 @@ def compare(name: str, peers: tuple[str, ...], peers_python: Path, runs: int) ->
     for _ in range(runs):  # in turn, so that a slow spell of the machine falls on all
         timings["cs285"].append(run_ours(work))
         for peer, command in commands.items():
-            rate, *costs = timed(command)
-            timings.setdefault(peer, []).append(Timing(float(rate), *costs))
+            line, *costs = timed(command)
+            rate, steps = json.loads(line)
+            timings.setdefault(peer, []).append(Timing(rate, *costs, finished=steps >= work.steps))
     for who, each in timings.items():
         print(f"{name}: {who}: {'; '.join(map(str, each))}", flush=True)
     ours, *theirs = (Timing(*map(statistics.median, zip(*each, strict=True))) for each in timings.values())
@@ -115,7 +118,7 @@ def main(
     Args:
         names: The rows to run.
         runs: How many runs each median is of.
-        peers: Whom to compare with. SBX takes minutes for each run on Pong.
+        peers: Whom to compare with.
         peers_python: The Python that has the peers installed.
     """
     rows = [compare(name, peers, peers_python, runs) for name in names]

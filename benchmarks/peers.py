@@ -1,7 +1,7 @@
 """Trains with Stable-Baselines3 or SBX, for bench.py. It runs in the peers' virtual environment.
 
 peers.py LIBRARY WORK                   tries each set-up briefly, and prints the fastest
-peers.py LIBRARY WORK ENVS THREADS      does the work, and prints its steady steps a second
+peers.py LIBRARY WORK ENVS THREADS      does the work, and prints its steady steps a second and the steps done
 """
 
 import copy
@@ -22,6 +22,7 @@ from workloads import WORKLOADS, Work
 
 VECTOR_ENVS = {"in-process": DummyVecEnv, "subprocess": SubprocVecEnv}
 TRIAL_SECONDS = 1.5
+LONGEST_RUN_SECONDS = 35  # of steady work; SBX would need minutes on Pong
 
 
 class Stopwatch(BaseCallback):
@@ -51,7 +52,7 @@ def make_env(work: Work) -> gym.Env:
     return AtariWrapper(env) if work.atari else env
 
 
-def train(library: str, work: Work, envs: str, threads: int, seconds: float = float("inf")) -> float:
+def train(library: str, work: Work, envs: str, threads: int, seconds: float) -> tuple[float, int]:
     torch.set_num_threads(threads)
     options = dict(start_method="fork") if envs == "subprocess" else {}
     env = VECTOR_ENVS[envs]([functools.partial(make_env, work)] * work.num_envs, **options)
@@ -61,12 +62,12 @@ def train(library: str, work: Work, envs: str, threads: int, seconds: float = fl
     stopwatch = Stopwatch(work.warm_up, seconds)
     model.learn(work.steps, stopwatch)
     env.close()
-    return stopwatch.rate
+    return stopwatch.rate, model.num_timesteps
 
 
 def fastest_set_up(library: str, work: Work) -> tuple[str, int]:
     """Envs and threads are chosen one after the other. JAX picks its own threads."""
-    trial = functools.cache(lambda envs, threads: train(library, work, envs, threads, TRIAL_SECONDS))
+    trial = functools.cache(lambda envs, threads: train(library, work, envs, threads, TRIAL_SECONDS)[0])
     cores = os.cpu_count() or 1
     threads = max({1, cores}, key=lambda n: trial("in-process", n)) if library == "stable_baselines3" else 1
     envs = max(VECTOR_ENVS, key=lambda kind: trial(kind, threads)) if work.num_envs > 1 else "in-process"
@@ -76,6 +77,6 @@ def fastest_set_up(library: str, work: Work) -> tuple[str, int]:
 if __name__ == "__main__":
     library, name, *set_up = sys.argv[1:]
     if set_up:
-        print(train(library, WORKLOADS[name], set_up[0], int(set_up[1])))
+        print(json.dumps(train(library, WORKLOADS[name], set_up[0], int(set_up[1]), LONGEST_RUN_SECONDS)))
     else:
         print(json.dumps(fastest_set_up(library, WORKLOADS[name])))

@@ -20,16 +20,16 @@ class Work:
         return "NoFrameskip" in self.env_name
 
 
-def ppo(env_name: str, num_envs: int, rollouts: int, target_ratio: float) -> Work:
+def ppo(env_name: str, num_envs: int, rollouts: int, target_ratio: float, size: int = 64) -> Work:
     n_steps = 2048 // num_envs
-    ours = f"--preset default --n_steps {n_steps} --scalar_log_freq 4096"
-    theirs = dict(n_steps=n_steps, batch_size=64, n_epochs=10, policy_kwargs=dict(net_arch=[64, 64]))
+    ours = f"--preset default --n_steps {n_steps} -s {size} --scalar_log_freq 4096"
+    theirs = dict(n_steps=n_steps, batch_size=64, n_epochs=10, policy_kwargs=dict(net_arch=[size, size]))
     return Work("ppo", env_name, rollouts * 2048, 4096, target_ratio, ours, theirs, num_envs)
 
 
-def dqn_lander(burst: int, steps: int, target_ratio: float) -> Work:
+def dqn_lander(burst: int, steps: int, target_ratio: float, size: int = 64) -> Work:
     # Epsilon falls at once, so that every library pays for a forward pass at nearly every step.
-    ours = f"--update_burst {burst} --epsilon_steps 1 --scalar_log_freq 2048 --eval_freq 10000"
+    ours = f"--update_burst {burst} -s {size} --epsilon_steps 1 --scalar_log_freq 2048 --eval_freq 10000"
     theirs = dict(
         learning_rate=1e-3,
         gamma=1.0,
@@ -40,32 +40,33 @@ def dqn_lander(burst: int, steps: int, target_ratio: float) -> Work:
         target_update_interval=3000,
         exploration_initial_eps=0.02,
         exploration_final_eps=0.02,
-        policy_kwargs=dict(net_arch=[64, 64]),
+        policy_kwargs=dict(net_arch=[size, size]),
     )
     return Work("dqn", "LunarLander-v3", steps, 2048, target_ratio, ours, theirs)
 
 
 # A last evaluation of whole Atari games would outlast these short runs, so they have none.
-DQN_PONG = Work(
-    "dqn",
-    "PongNoFrameskip-v4",
-    steps=2000,
-    warm_up=400,
-    target_ratio=2,
-    ours="--learning_starts 200 --epsilon_steps 1 --replay_buffer_size 10000 --scalar_log_freq 400 -eb 0",
-    theirs=dict(
+def dqn_pong(burst: int) -> Work:
+    ours = (
+        f"--update_burst {burst} --learning_starts 200 --epsilon_steps 1 --replay_buffer_size 10000 "
+        "--scalar_log_freq 320 -eb 0"
+    )
+    theirs = dict(
         buffer_size=10_000,
         learning_starts=200,
-        train_freq=4,
+        train_freq=4 * burst,
+        gradient_steps=burst,
         target_update_interval=40_000,
         exploration_initial_eps=0.01,
         exploration_final_eps=0.01,
-    ),
-)
+    )
+    return Work("dqn", "PongNoFrameskip-v4", 4480, 320, 2, ours, theirs)
+
+
 PPO_PONG = Work(
     "ppo",
     "PongNoFrameskip-v4",
-    steps=5120,
+    steps=10_240,
     warm_up=1024,
     target_ratio=2,
     ours="--preset atari_discrete --scalar_log_freq 1024 -eb 0",
@@ -79,8 +80,11 @@ WORKLOADS = {
     "ppo-lander": ppo("LunarLander-v3", 8, 30, 5),
     "ppo-cheetah": ppo("HalfCheetah-v4", 8, 30, 5),
     "ppo-hopper": ppo("Hopper-v4", 8, 20, 3.5),
-    "dqn-lander-64": dqn_lander(64, 10 * 2048, 4),
+    "dqn-lander-64": dqn_lander(64, 18 * 2048, 4),
     "dqn-lander-1": dqn_lander(1, 5 * 2048, 2.5),
-    "dqn-pong": DQN_PONG,
+    "dqn-pong-8": dqn_pong(8),
+    "dqn-pong-1": dqn_pong(1),
     "ppo-pong": PPO_PONG,
+    "ppo-wide": ppo("LunarLander-v3", 8, 10, 2, size=512),
+    "dqn-wide": dqn_lander(64, 4 * 2048, 2, size=512),
 }
