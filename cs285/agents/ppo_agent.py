@@ -68,6 +68,16 @@ class PPOAgent(RolloutAgent[PPOConfig]):
         _, kl_n, _ = self.compare_to_old(batch)
         return tf.reduce_mean(kl_n) > self.agent_params.target_kl
 
+    def _values(self, ob_no: np.ndarray) -> np.ndarray:
+        """A shared network gave the values while it acted. They serve once, before it learns."""
+        acted, self._last_acted = self._last_acted, None
+        # A subclass may act with other weights, or have another critic.
+        if acted and self.agent_params.share_network and type(self) is PPOAgent:
+            acted_no, outputs = acted
+            if ob_no.__array_interface__ == acted_no.__array_interface__:  # the very same rows
+                return outputs[:, -1]
+        return super()._values(ob_no)
+
     def _run_epochs(self, batch: Batch, minibatches: np.ndarray) -> tuple[np.ndarray, int]:
         """Returns the two mean losses, and how many steps were taken."""
         params, sizes, limit = self.agent_params, self.step_sizes, len(minibatches)

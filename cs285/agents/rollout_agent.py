@@ -38,6 +38,7 @@ class Batch(NamedTuple):
 class RolloutAgent(BaseAgent[Config]):
     actor: MLPPolicy
     replay_buffer: RolloutBuffer
+    _last_acted: tuple[np.ndarray, np.ndarray] | None = None  # observations, and the network's outputs
 
     def build(self, network: NetworkBuilder | None) -> None:
         params = self.agent_params
@@ -70,9 +71,8 @@ class RolloutAgent(BaseAgent[Config]):
             concatenate(paths, "network_output") if "network_output" in paths[0] else self._outputs(ob_no)
         )
         steps = Steps(ob_no, ac_na, re_n, next_ob_no, terminal_n, last_et.ravel(), self._parameters(outputs))
-        if self.agent_params.shares_network and self.agent_params.num_agent_train_steps_per_iter == 1:
-            steps = steps._replace(v_n=outputs[:, -1])  # acting gave the values too, and they are still fresh
         self.replay_buffer.add(steps)
+        self._last_acted = ob_no, outputs
         self.step_sizes.t += len(re_n)
 
     def on_average_return(self, average_return: float) -> None:
@@ -93,7 +93,7 @@ class RolloutAgent(BaseAgent[Config]):
     def prepare(self, steps: Steps) -> Batch:
         params = self.agent_params
         re_n = standardize(steps.re_n) if params.standardize_rewards else steps.re_n
-        v_n = self.critic.forward(steps.ob_no) if steps.v_n is None else steps.v_n
+        v_n = self._values(steps.ob_no)
         # Mostly the next observation is the next row's, whose value is known already.
         next_v_n = np.roll(v_n, -1)
         next_v_n[steps.last_n] = self.critic.forward(steps.next_ob_no[steps.last_n])
@@ -104,6 +104,9 @@ class RolloutAgent(BaseAgent[Config]):
             adv_n = standardize(adv_n)
         old_logp_n = self._log_prob(steps.behaviour_np, steps.ac_na)
         return Batch(steps.ob_no, steps.ac_na, steps.behaviour_np, old_logp_n, adv_n, v_n, target_n)
+
+    def _values(self, ob_no: np.ndarray) -> np.ndarray:
+        return self.critic.forward(ob_no)
 
     def update(self, batch: Batch) -> Logs:
         raise NotImplementedError

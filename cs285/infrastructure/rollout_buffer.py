@@ -15,11 +15,6 @@ class Steps(NamedTuple):
     terminal_n: np.ndarray
     last_n: np.ndarray  # the next row is not this step's successor
     behaviour_np: np.ndarray  # parameters of the distribution that the action was drawn from
-    v_n: np.ndarray | None = None  # the critic's values, if they are known already
-
-    @property
-    def columns(self) -> list[np.ndarray]:
-        return [column for column in self if column is not None]
 
 
 class RolloutBuffer(Stateful):
@@ -29,7 +24,7 @@ class RolloutBuffer(Stateful):
         self.columns: list[np.ndarray] = []
 
     def add(self, steps: Steps) -> None:
-        self.columns = steps.columns
+        self.columns = list(steps)
 
     def sample_recent_data(self, batch_size: int) -> Steps:
         return Steps(*(column[-batch_size:] for column in self.columns))
@@ -48,14 +43,13 @@ class ScreenedBuffer(RolloutBuffer):
         self.size, self.replace_probability, self.rng = size, replace_probability, rng
 
     def add(self, steps: Steps) -> None:
-        # Slots are in no order, and they outlive their values.
-        columns = steps._replace(last_n=np.ones(len(steps.re_n), bool), v_n=None).columns
+        steps = steps._replace(last_n=np.ones(len(steps.re_n), bool))  # slots are in no order
         room = self.size - len(self)
-        kept = self.columns or [column[:0] for column in columns]
-        self.columns = [np.concatenate([old, new[:room]]) for old, new in zip(kept, columns, strict=True)]
+        kept = self.columns or [column[:0] for column in steps]
+        self.columns = [np.concatenate([old, new[:room]]) for old, new in zip(kept, steps, strict=True)]
         stored_re_n = Steps(*self.columns).re_n
         for row in range(room, len(steps.re_n)):
             slot = self.rng.integers(self.size)
             if stored_re_n[slot] <= steps.re_n[row] or self.rng.random() < self.replace_probability:
-                for column, new in zip(self.columns, columns, strict=True):
+                for column, new in zip(self.columns, steps, strict=True):
                     column[slot] = new[row]

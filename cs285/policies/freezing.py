@@ -32,7 +32,7 @@ class Freezer:
             self._read = reader(scaling + [w for layer in layers for w in (layer.kernel, layer.bias)])
         else:
             self._read = reader(network.variables)
-            is_plain_cnn = set(map(type, layers)) <= CNN_LAYERS  # other layers may be beyond XLA
+            is_plain_cnn = all(map(_is_plain_cnn_layer, layers))  # any other may be beyond XLA
             self._forward = Compiled(self._forward_with, FEW_ROWS if is_plain_cnn else ())
 
     def __call__(self) -> Callable[[np.ndarray], np.ndarray]:
@@ -67,6 +67,13 @@ def _layers(model: Any) -> list[Any]:
     return [model]
 
 
+def _is_plain_cnn_layer(layer: Any) -> bool:
+    return type(layer) in CNN_LAYERS and (not hasattr(layer, "activation") or _has_known_activation(layer))
+
+
 def _is_plain_dense(layer: Any) -> bool:
-    known = [keras.activations.get(name) for name in ACTIVATIONS]
-    return type(layer) is keras.layers.Dense and len(layer.weights) == 2 and layer.activation in known
+    return type(layer) is keras.layers.Dense and len(layer.weights) == 2 and _has_known_activation(layer)
+
+
+def _has_known_activation(layer: Any) -> bool:
+    return layer.activation in map(keras.activations.get, ACTIVATIONS)

@@ -1,3 +1,5 @@
+import contextlib
+
 import numpy as np
 import pytest
 from gymnasium.spaces import Box
@@ -52,16 +54,29 @@ def test_a_rollouts_end_bootstraps_and_envs_stay_apart(value_target, targets):
 @pytest.mark.parametrize(
     "settings", [{}, dict(num_agent_train_steps_per_iter=2), dict(replay_buffer_size=256)], ids=str
 )
-def test_a_shared_networks_values_are_never_stale(train, settings):
-    gaps = []
+def test_a_shared_networks_values_are_never_stale(train, monkeypatch, settings):
+    gaps, update = [], PPOAgent.update
 
-    class Watched(PPOAgent):
-        def update(self, batch):
-            gaps.append(np.abs(batch.old_v_n - self.critic.forward(batch.ob_no)).max())
-            return super().update(batch)
+    def watched_update(self, batch):
+        gaps.append(np.abs(batch.old_v_n - self.critic.forward(batch.ob_no)).max())
+        return update(self, batch)
 
-    train("ppo", share_network=True, learning_rate=0.01, parts=dict(agent_class=Watched), **settings)
+    monkeypatch.setattr(PPOAgent, "update", watched_update)
+    train("ppo", share_network=True, learning_rate=0.01, **settings)
     assert len(gaps) >= 2 and max(gaps) < 1e-5
+
+
+@pytest.mark.parametrize(
+    "change", [lambda ob_no: ob_no + 1, lambda ob_no: ob_no[::-1]], ids=["new", "reordered"]
+)
+def test_a_shared_network_values_the_observations_that_it_is_given(trainer, change):
+    run = trainer("ppo", share_network=True)
+    with contextlib.closing(run.collector):
+        run.agent.add_to_replay_buffer(run.collector.collect(run.agent.collection_policy()))
+    ob_no, *others = run.agent.sample(run.agent.train_batch_size)
+    batch = run.agent.prepare(Steps(change(ob_no), *others))
+    assert len(others) == 6
+    assert_allclose(batch.old_v_n, run.agent.critic.forward(change(ob_no)))
 
 
 def test_the_log_prob_is_of_the_unclipped_action():

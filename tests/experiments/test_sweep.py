@@ -5,6 +5,7 @@ import json
 import shutil
 import signal
 import subprocess
+import textwrap
 
 import numpy as np
 import psutil
@@ -137,6 +138,28 @@ def test_a_runs_folder_does_not_depend_on_the_sweeps_other_envs(tmp_path, monkey
         points = [{"env_name": f"own_{name}:{name}-v0"} for name in names]
         folders.append(Planner(tmp_path).settings(sweep, points)[-1].jobs[0].folder)
     assert folders[0] == folders[1]
+
+
+def test_an_env_may_start_processes_hold_locks_and_import_late(tmp_path, monkeypatch):
+    monkeypatch.syspath_prepend(tmp_path)
+    (tmp_path / "late_physics.py").touch()
+    (tmp_path / "simulated.py").write_text(
+        textwrap.dedent("""
+        import multiprocessing, threading, gymnasium, toy_envs
+        lock = threading.Lock()
+        class Late(toy_envs.Counter):
+            def step(self, action):
+                import late_physics
+                return super().step(action)
+        def make():
+            multiprocessing.Process(target=int).start()
+            return Late()
+        gymnasium.register("Simulated-v0", lambda: lock and make())
+        """)
+    )
+    sweep = Sweep(name="a", algorithm="pg", settings={"env_name": "simulated:Simulated-v0"})
+    job = Planner(tmp_path).settings(sweep, [{}])[0].jobs[0]
+    assert [path.name for path in job.env_sources] == ["late_physics.py", "simulated.py"]
 
 
 def test_switches_that_a_variant_turns_off_are_named(tmp_path):

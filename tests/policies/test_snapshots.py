@@ -10,7 +10,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from cs285.agents.ppo_agent import PPOAgent
 from cs285.configs import PPOConfig
 from cs285.errors import Diverged
-from cs285.infrastructure.backend import keras
+from cs285.infrastructure.backend import keras, tf
 from cs285.infrastructure.spaces import Spaces
 from cs285.infrastructure.tf_utils import Standardize, build_cnn, build_mlp
 from cs285.policies.freezing import Freezer
@@ -78,13 +78,16 @@ def test_a_frozen_cnn_matches_keras_and_stays_as_it_was(rows):
     assert_allclose(frozen(ob_no), before, atol=1e-4)
 
 
-def test_a_layer_that_xla_cannot_compile_still_acts():
-    shrink = keras.layers.Resizing(1, 1, "area")
-    network = keras.Sequential(
-        [keras.Input((8, 8, 1)), shrink, keras.layers.Flatten(), keras.layers.Dense(1)]
-    )
-    network.set_weights([np.ones((1, 1)), np.zeros(1)])
-    assert_allclose(Freezer(network)()(np.full((1, 8, 8, 1), 7, np.uint8)), [[7]])
+def area_mean(pixels):
+    return tf.image.resize(pixels, (1, 1), "area")
+
+
+@pytest.mark.parametrize("activation", [None, area_mean])
+def test_a_layer_that_xla_cannot_compile_still_acts(activation):
+    conv = keras.layers.Conv2D(1, 1, activation=activation, kernel_initializer="ones")
+    layers = [conv] if activation else [conv, keras.layers.Resizing(1, 1, "area")]
+    network = keras.Sequential([keras.Input((8, 8, 1)), *layers])
+    assert_allclose(Freezer(network)()(np.full((1, 8, 8, 1), 7, np.uint8)), [[[[7]]]])
 
 
 @pytest.mark.filterwarnings("error")

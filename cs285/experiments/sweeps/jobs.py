@@ -95,7 +95,7 @@ class Planner:
         point = {name: saved_settings(asked)[name] for name in point}
         env = json.dumps([params.env_name, params.env_kwargs])
         if env not in self._env_sources:
-            self._env_sources[env] = own_env_sources(params.env_name, plan.recipe)
+            self._env_sources[env] = own_env_sources(params.env_name, params.env_kwargs)
         jobs, code = [], _code_digests(params, self._env_sources[env])
         for seed in dict.fromkeys(sweep.seeds):
             seeded = params.changed(seed=seed)
