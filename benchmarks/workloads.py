@@ -66,25 +66,25 @@ def dqn_pong(burst: int) -> Work:
 PPO_PONG = Work(
     "ppo",
     "PongNoFrameskip-v4",
-    steps=10_240,
-    warm_up=1024,
+    steps=17_408,
+    warm_up=2048,
     target_ratio=2,
-    ours="--preset atari_discrete --scalar_log_freq 1024 -eb 0",
+    ours="--preset atari_discrete --scalar_log_freq 4096 -eb 0",
     theirs=dict(learning_rate=2.5e-4, n_steps=128, batch_size=256, n_epochs=4, clip_range=0.1, ent_coef=0.01),
     num_envs=8,
 )
 
 WORKLOADS = {
     "ppo-cartpole-1": ppo("CartPole-v1", 1, 20, 12),
-    "ppo-cartpole-8": ppo("CartPole-v1", 8, 40, 8),
+    "ppo-cartpole-8": ppo("CartPole-v1", 8, 80, 8),
     "ppo-lander": ppo("LunarLander-v3", 8, 30, 5),
     "ppo-cheetah": ppo("HalfCheetah-v4", 8, 30, 5),
     "ppo-hopper": ppo("Hopper-v4", 8, 20, 3.5),
     "dqn-lander-64": dqn_lander(64, 18 * 2048, 4),
-    "dqn-lander-1": dqn_lander(1, 5 * 2048, 2.5),
+    "dqn-lander-1": dqn_lander(1, 8 * 2048, 2.5),
     "dqn-pong-8": dqn_pong(8),
     "dqn-pong-1": dqn_pong(1),
     "ppo-pong": PPO_PONG,
     "ppo-wide": ppo("LunarLander-v3", 8, 10, 2, size=512),
-    "dqn-wide": dqn_lander(64, 4 * 2048, 2, size=512),
+    "dqn-wide": dqn_lander(64, 8 * 2048, 2, size=512),
 }

@@ -28,6 +28,7 @@ class BaseAgent(Stateful, Generic[Config]):
     actor: Any
     critic: Any
     replay_buffer: Any
+    logs_are_read = True  # False while the trainer would throw away what `train` returns
 
     def __init__(
         self, env: Env | Spaces, agent_params: Config, *, network: NetworkBuilder | None = None

@@ -17,7 +17,7 @@ from cs285.infrastructure.utils import PathDict, get_pathlength
 from cs285.policies.argmax_policy import ArgMaxPolicy
 from cs285.policies.snapshots import Snapshot
 
-COURSE_ATARI_STEPS_PER_SECOND = 200  # measured on two cores: see docs/performance.md
+COURSE_ATARI_STEPS_PER_SECOND = 250  # measured on two cores: see docs/performance.md
 BACKGROUND_SAMPLES = 1000
 
 

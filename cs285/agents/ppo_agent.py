@@ -37,13 +37,15 @@ class PPOAgent(RolloutAgent[PPOConfig]):
         # 1. Several epochs of minibatch steps on the same rollout.
         minibatches = self.minibatches(len(batch.adv_n))
         (actor_loss, critic_loss), steps = self._run_epochs(batch, minibatches)
-        # 2. See how far the policy moved.
-        logs = self.measure(batch) | {
+        logs = {
             "Actor_Loss": float(actor_loss),
             "Critic_Loss": float(critic_loss / params.value_coef),
             "Beta": self.beta,
             "Epochs_Run": params.n_epochs * steps / len(minibatches),
         }
+        # 2. See how far the policy moved. That takes another forward pass, so only if it is of use.
+        if self.logs_are_read or params.objective == "penalty":
+            logs = self.measure(batch) | logs
         # 3. With the penalty, weigh it more next time if that was too far, and less if too little.
         if params.objective == "penalty":
             self.beta = adapted_beta(self.beta, logs["KL"], params.penalty_target_kl)

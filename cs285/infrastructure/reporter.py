@@ -75,18 +75,23 @@ class Reporter(Stateful):
             seed = derive_seed(self._params.seed, Stream.TRAINING, self._collector.iterations - 1)
             self._log_video("train_rollouts", explorer(), seed)
 
+    def will_log(self, last: bool) -> bool:
+        """Whether this iteration's report logs scalars."""
+        period = self._params.scalar_log_freq
+        return period != -1 and (self._is_due(period, last) or self._will_evaluate(last))
+
     def report(self, agent_logs: Scalars, policy: Callable[[], Snapshot], last: bool) -> Scalars:
         """Note an iteration, and log whatever is due. Returns what was logged."""
         params, collector = self._params, self._collector
         self._note_scores()
         scalars: Scalars = {}
-        if params.eval_batch_size and self._is_due(params.eval_freq or params.scalar_log_freq, last):
+        if self._will_evaluate(last):
             scalars = self._evaluate(self._as_evaluated(policy()))
         if self._is_due(params.video_log_freq, last):
             self._log_video("eval_rollouts", self._as_evaluated(policy()), self._evaluation_seed)
-        logs_are_due, self.step = self._is_due(params.scalar_log_freq, last), collector.log_step
+        logs_are_due, self.step = self.will_log(last), collector.log_step
         self.seconds = self._seconds_before + time.monotonic() - self._opened
-        if params.scalar_log_freq != -1 and (scalars or logs_are_due):
+        if logs_are_due:
             scalars |= self._training_scalars() | agent_logs
             self._logger.log_scalars(scalars, self.step)
             lines = [f"{tag} : {value}" for tag, value in scalars.items() if not math.isnan(value)]
@@ -111,6 +116,10 @@ class Reporter(Stateful):
 
     def _is_due(self, period: int, last: bool) -> bool:
         return period != -1 and (last or self._collector.log_step // period != self.step // period)
+
+    def _will_evaluate(self, last: bool) -> bool:
+        params = self._params
+        return params.eval_batch_size > 0 and self._is_due(params.eval_freq or params.scalar_log_freq, last)
 
     def _note_scores(self) -> None:
         collector = self._collector

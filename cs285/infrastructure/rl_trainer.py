@@ -52,7 +52,7 @@ class RL_Trainer:
         plan = plan_run(params, env_fn, saved)
         if plan.source:
             check_own_parts(plan.source, {"network": network})
-        self.params = plan.params
+        self.params, self._is_own_agent = plan.params, agent_class is not None
         in_process = bool(network or agent_class) or plan.spaces.pixels
         self.collector = make_collector(
             self.params, plan.recipe, in_process=in_process, pixels=plan.spaces.pixels
@@ -131,13 +131,7 @@ class RL_Trainer:
         # 2. Store.
         agent.add_to_replay_buffer(paths)
         # 3. Learn, unless this policy is the one that was asked for.
-        logs: dict[str, float] = {}
-        if agent.train_batch_size and not reached_goal:
-            for _ in range(params.num_agent_train_steps_per_iter):
-                logs = agent.train(*agent.sample(agent.train_batch_size))
-        for tag, value in logs.items():
-            if not math.isfinite(value):
-                raise Diverged(f"{tag} is {value}")
+        logs = self._learn(last) if agent.train_batch_size and not reached_goal else {}
         # 4. Report.
         logged = self.reporter.report(logs, agent.actor.snapshot, last)
         if params.best_by == "eval" and "Eval_AverageReturn" in logged:
@@ -145,6 +139,19 @@ class RL_Trainer:
         if params.save_params and logged:
             self._checkpoints.save_logged(self._state.get(skip=REPLAY), collector.log_step)
         return last
+
+    def _learn(self, last: bool) -> dict[str, float]:
+        agent = self.agent
+        agent.logs_are_read = self._is_own_agent or self.reporter.will_log(last)  # a subclass may read them
+        try:
+            for _ in range(self.params.num_agent_train_steps_per_iter):
+                logs = agent.train(*agent.sample(agent.train_batch_size))
+        finally:
+            agent.logs_are_read = True
+        for tag, value in logs.items():
+            if not math.isfinite(value):
+                raise Diverged(f"{tag} is {value}")
+        return logs
 
     def _reached_goal(self) -> bool:
         goal = self.params.stop_at_return

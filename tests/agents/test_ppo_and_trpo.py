@@ -168,3 +168,31 @@ def test_presets_run_and_log_their_tags(tmp_path, preset):
     logs = RL_Trainer(params.changed(eval_batch_size=1, logdir=tmp_path)).run_training_loop(1)
     tags = "KL Clip_Fraction Entropy Explained_Variance Beta Epochs_Run Actor_Loss Critic_Loss Eval_AverageReturn"
     assert np.isfinite([logs[tag] for tag in tags.split()]).all()
+
+
+@pytest.mark.parametrize("objective", ["clip", "penalty"])
+def test_logging_less_often_changes_neither_learning_nor_the_values_logged(train, objective):
+    work = dict(objective=objective, num_envs=1, n_steps=32, num_timesteps=7 * 32, eval_batch_size=1)
+    dense = train("ppo", scalar_log_freq=32, eval_freq=64, **work)
+    sparse = train("ppo", scalar_log_freq=96, eval_freq=64, **work)
+    tags = ["KL", "Entropy", "Clip_Fraction", "Beta", "Actor_Loss"]
+    every, some = (
+        {row["step"]: [row[t] for t in tags] for row in progress(r.logdir)} for r in (dense, sparse)
+    )
+    assert some == {step: every[step] for step in (64, 96, 128, 192, 224)}
+
+
+def test_subclasses_and_direct_callers_get_the_kl_of_updates_that_are_not_logged(train):
+    kls = []
+
+    class Watcher(PPOAgent):
+        def update(self, batch):
+            logs = super().update(batch)
+            kls.append(logs["KL"])
+            return logs
+
+    work = dict(num_envs=1, n_steps=32, num_timesteps=96, scalar_log_freq=-1)
+    train("ppo", parts=dict(agent_class=Watcher), **work)
+    agent = train("ppo", **work).agent
+    kls.append(agent.train(*agent.sample(32))["KL"])
+    assert len(kls) == 4 and min(kls) > 0
