@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from cs285.agents.base_agent import BaseAgent
 
-__version__ = "0.2.0"
+__version__ = "0.2.1"
 
 
 def load(run: str | os.PathLike[str], best: bool = False, **own_parts: Any) -> BaseAgent[Any]:
