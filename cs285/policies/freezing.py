@@ -16,7 +16,9 @@ from cs285.objectives.shapes import Tensor
 from cs285.policies.snapshots import ACTIVATIONS, NumpyMLP
 
 CNN_LAYERS = {BytesToUnit, SubtractBackground, keras.layers.Conv2D, keras.layers.Flatten, keras.layers.Dense}
-FEW_ROWS = range(1, 17)  # on so few images, XLA is quicker than a plain graph
+# On so few images, XLA is quicker than a plain graph. One image is left out, because whole episodes go one at
+# a time and keep theirs: between them, glibc can strand XLA's scratch memory at every step.
+FEW_ROWS = range(2, 17)
 
 
 class Freezer:

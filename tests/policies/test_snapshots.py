@@ -1,8 +1,12 @@
 """The NumPy policies that act must be the Keras and TFP policies that learn."""
 
+import subprocess
+import sys
+
 import numpy as np
 import pytest
 from gymnasium.spaces import Box, Discrete, MultiBinary, MultiDiscrete
+from helpers import ENVIRONMENT
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
@@ -68,7 +72,7 @@ def test_a_frozen_network_stays_as_it_was(layer):
     assert_allclose(freeze()(ob_no), network(ob_no), atol=1e-5)
 
 
-@pytest.mark.parametrize("rows", [1, 17])
+@pytest.mark.parametrize("rows", [1, 2, 17])
 def test_a_frozen_cnn_matches_keras_and_stays_as_it_was(rows):
     rng, network = np.random.default_rng(0), build_cnn((20, 20, 2), 3, size=8, convs="small", centered=True)
     scramble(network.weights, rng, 0.1)
@@ -76,6 +80,27 @@ def test_a_frozen_cnn_matches_keras_and_stays_as_it_was(rows):
     frozen, before = Freezer(network)(), network(ob_no).numpy()
     scramble(network.weights, rng, 0.1)
     assert_allclose(frozen(ob_no), before, atol=1e-4)
+
+
+KEEP_AN_EPISODE = """
+import numpy as np, psutil
+from cs285.infrastructure.tf_utils import build_cnn
+from cs285.policies.freezing import Freezer
+
+act, ob = Freezer(build_cnn((84, 84, 4), 7, convs="small"))(), np.ones((84, 84, 4), np.uint8)
+act(ob[None])
+before, kept = psutil.Process().memory_info().rss, []
+for _ in range(3000):
+    outputs = act(ob[None])
+    kept.append(ob.copy())
+print((psutil.Process().memory_info().rss - before) / (len(kept) * ob.nbytes))
+"""
+
+
+@pytest.mark.slow
+def test_an_episode_of_images_takes_little_more_memory_than_its_observations():
+    # In a new process, whose heap has no free room to hide the growth in.
+    assert float(subprocess.check_output([sys.executable, "-c", KEEP_AN_EPISODE], env=ENVIRONMENT)) < 1.3
 
 
 def area_mean(pixels):
@@ -87,7 +112,7 @@ def test_a_layer_that_xla_cannot_compile_still_acts(activation):
     conv = keras.layers.Conv2D(1, 1, activation=activation, kernel_initializer="ones")
     layers = [conv] if activation else [conv, keras.layers.Resizing(1, 1, "area")]
     network = keras.Sequential([keras.Input((8, 8, 1)), *layers])
-    assert_allclose(Freezer(network)()(np.full((1, 8, 8, 1), 7, np.uint8)), [[[[7]]]])
+    assert_allclose(Freezer(network)()(np.full((2, 8, 8, 1), 7, np.uint8)), np.full((2, 1, 1, 1), 7))
 
 
 @pytest.mark.filterwarnings("error")
