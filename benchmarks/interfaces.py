@@ -154,7 +154,8 @@ def memory(scratch: Path) -> None:
         )
 
 
-PARTS = {"variants": variants, "calls": calls, "growth": growth, "memory": memory}
+# Memory comes first, since a leak could hide in the room that the other parts leave free.
+PARTS = {"memory": memory, "variants": variants, "calls": calls, "growth": growth}
 
 
 def main(parts: tyro.conf.Positional[tuple[Literal[*PARTS], ...]] = tuple(PARTS)) -> None:

@@ -19,4 +19,5 @@ class ArgMaxPolicy(BasePolicy):
         return tf.argmax(self.network(ob_no)[:, : self._num_actions], axis=1)
 
     def snapshot(self, epsilon: float = 0.0) -> EpsilonGreedy:
-        return EpsilonGreedy(self._freeze(), self._num_actions, epsilon, deterministic=not epsilon)
+        network = self._freeze(brief=epsilon > 0)  # an explorer is replaced after each burst
+        return EpsilonGreedy(network, self._num_actions, epsilon, deterministic=not epsilon)

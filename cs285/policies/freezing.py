@@ -16,9 +16,7 @@ from cs285.objectives.shapes import Tensor
 from cs285.policies.snapshots import ACTIVATIONS, NumpyMLP
 
 CNN_LAYERS = {BytesToUnit, SubtractBackground, keras.layers.Conv2D, keras.layers.Flatten, keras.layers.Dense}
-# On so few images, XLA is quicker than a plain graph. One image is left out, because whole episodes go one at
-# a time and keep theirs: between them, glibc can strand XLA's scratch memory at every step.
-FEW_ROWS = range(2, 17)
+FEW_ROWS = range(1, 17)  # on so few images, XLA is quicker than a plain graph
 
 
 class Freezer:
@@ -35,17 +33,22 @@ class Freezer:
         else:
             self._read = reader(network.variables)
             is_plain_cnn = all(map(_is_plain_cnn_layer, layers))  # any other may be beyond XLA
-            self._forward = Compiled(self._forward_with, FEW_ROWS if is_plain_cnn else ())
+            rows = FEW_ROWS if is_plain_cnn else ()
+            self._brief_forward = Compiled(self._forward_with, rows)
+            # Whole episodes go one image at a time and keep them all. Between those, glibc can strand XLA's
+            # scratch memory at every step.
+            self._forward = Compiled(self._forward_with, rows[1:])
 
-    def __call__(self) -> Callable[[np.ndarray], np.ndarray]:
+    def __call__(self, brief: bool = False) -> Callable[[np.ndarray], np.ndarray]:
+        """A `brief` copy acts for only a few steps."""
         if not self._is_mlp:
-            return functools.partial(self._act, self._read())
+            return functools.partial(self._act, self._brief_forward if brief else self._forward, self._read())
         weights = [_finite(np.asarray(tensor)) for tensor in self._read()]
         scaling = self._standardize and (weights.pop(0), weights.pop(0), self._standardize.limit)
         return NumpyMLP(list(zip(weights[::2], weights[1::2], self._activations, strict=True)), scaling)
 
-    def _act(self, weights: list[Tensor], ob_no: np.ndarray) -> np.ndarray:
-        return _finite(self._forward(ob_no, weights))
+    def _act(self, forward: Compiled, weights: list[Tensor], ob_no: np.ndarray) -> np.ndarray:
+        return _finite(forward(ob_no, weights))
 
     def _forward_with(self, ob_no: Tensor, weights: list[Tensor]) -> Tensor:
         with keras.StatelessScope(list(zip(self._network.variables, weights, strict=True))):

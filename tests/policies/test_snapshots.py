@@ -72,12 +72,12 @@ def test_a_frozen_network_stays_as_it_was(layer):
     assert_allclose(freeze()(ob_no), network(ob_no), atol=1e-5)
 
 
-@pytest.mark.parametrize("rows", [1, 2, 17])
-def test_a_frozen_cnn_matches_keras_and_stays_as_it_was(rows):
+@pytest.mark.parametrize(("rows", "brief"), [(1, True), (1, False), (2, False), (17, False)])
+def test_a_frozen_cnn_matches_keras_and_stays_as_it_was(rows, brief):
     rng, network = np.random.default_rng(0), build_cnn((20, 20, 2), 3, size=8, convs="small", centered=True)
     scramble(network.weights, rng, 0.1)
     ob_no = rng.integers(256, size=(rows, 20, 20, 2), dtype=np.uint8)
-    frozen, before = Freezer(network)(), network(ob_no).numpy()
+    frozen, before = Freezer(network)(brief), network(ob_no).numpy()
     scramble(network.weights, rng, 0.1)
     assert_allclose(frozen(ob_no), before, atol=1e-4)
 
