@@ -97,6 +97,12 @@ def picture(bit, shape=(12, 12, 3)):
     return image
 
 
+def corner(bit, shape):
+    board = np.zeros(shape, np.uint8)
+    board[-1, -1, bit] = 1
+    return board
+
+
 OBSERVATIONS = {
     "box": (spaces.Box(-1, 1, (1,)), lambda bit: np.array([2 * bit - 1], np.float32)),
     "matrix": (spaces.Box(0, 1, (2, 2), np.float64), lambda bit: np.eye(2)[[bit, 1 - bit]]),
@@ -110,6 +116,12 @@ OBSERVATIONS = {
     "image": (spaces.Box(0, 255, (12, 12, 3), np.uint8), picture),
     "channels_first": (spaces.Box(0, 255, (3, 12, 12), np.uint8), lambda bit: picture(bit, (3, 12, 12))),
     "grey": (spaces.Box(0, 255, (12, 12), np.uint8), lambda bit: picture(bit, (12, 12))),
+    "planes": (spaces.Box(0, 255, (8, 12, 12), np.uint8), lambda bit: picture(bit, (8, 12, 12))),
+    "board": (spaces.Box(0, 1, (10, 10, 2), np.uint8), lambda bit: corner(bit, (10, 10, 2))),
+    "camera": (
+        spaces.Dict(camera=spaces.Box(0, 255, (8, 8), np.uint8), light=spaces.Box(0, 1, (1,))),
+        lambda bit: {"camera": np.full((8, 8), 200, np.uint8), "light": np.float32([bit])},
+    ),
     "text": (spaces.Text(5), str),
 }
 ACTIONS = {
