@@ -13,7 +13,7 @@ import tyro
 
 import cs285
 from cs285.experiments.evaluate import evaluate
-from cs285.infrastructure.history import read_table
+from cs285.infrastructure.tables import read_table
 
 PONG = "dqn --env_name PongNoFrameskip-v4 --preset tuned"
 PPO_ENVS = (
@@ -69,7 +69,7 @@ def measure(name: str, seed: int, folder: Path, extra_flags: str) -> str:
     seconds = time.monotonic() - start
     if status:
         return "failed"
-    rows = [{tag: float(x) for tag, x in row.items() if x} for row in read_table(folder / "progress.csv")]
+    rows = read_table(folder / "progress.csv")
     warm, last = rows[len(rows) // 5], rows[-1]  # the first fifth holds the compiling
     steps, elapsed = (last[tag] - warm[tag] for tag in ("Train_EnvstepsSoFar", "TimeSinceStart"))
     line = (

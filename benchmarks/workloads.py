@@ -29,7 +29,10 @@ def ppo(env_name: str, num_envs: int, rollouts: int, target_ratio: float, size: 
 
 def dqn_lander(burst: int, steps: int, target_ratio: float, size: int = 64) -> Work:
     # Epsilon falls at once, so that every library pays for a forward pass at nearly every step.
-    ours = f"--update_burst {burst} -s {size} --epsilon_steps 1 --scalar_log_freq 2048 --eval_freq 10000"
+    ours = (
+        f"--preset course --update_burst {burst} -s {size} --epsilon_steps 1 "
+        "--scalar_log_freq 2048 --eval_freq 10000"
+    )
     theirs = dict(
         learning_rate=1e-3,
         gamma=1.0,
@@ -48,8 +51,8 @@ def dqn_lander(burst: int, steps: int, target_ratio: float, size: int = 64) -> W
 # A last evaluation of whole Atari games would outlast these short runs, so they have none.
 def dqn_pong(burst: int) -> Work:
     ours = (
-        f"--update_burst {burst} --learning_starts 200 --epsilon_steps 1 --replay_buffer_size 10000 "
-        "--scalar_log_freq 320 -eb 0"
+        f"--preset course --update_burst {burst} --learning_starts 200 --epsilon_steps 1 "
+        "--replay_buffer_size 10000 --scalar_log_freq 320 -eb 0"
     )
     theirs = dict(
         buffer_size=10_000,

@@ -2,17 +2,18 @@
 
 import atexit
 import gc
+import os
 import pkgutil
 import shlex
+import signal
 import sys
 from collections.abc import Sequence
 from pathlib import Path
 
-import tyro
-
 from cs285.configs import CONFIGS
-from cs285.configs.flags import parse_flags
+from cs285.configs.flags import parse_flags, read_flags
 from cs285.errors import BadInput, Interrupted, RunFailed, Stop
+from cs285.infrastructure import console, interrupts
 
 # Commands that work on finished runs: name -> (function, summary).
 TOOLS = {
@@ -38,13 +39,17 @@ def usage() -> str:
 def run(command: str, args: Sequence[str], prog: str, data_dir: Path) -> None:
     if command in CONFIGS:
         params = parse_flags(CONFIGS[command], args, prog)
+        if not params.use_gpu and not params.resume:
+            os.environ["CUDA_VISIBLE_DEVICES"] = (
+                "-1"  # or TensorFlow would take the GPU's memory all the same
+            )
         from cs285.infrastructure.rl_trainer import RL_Trainer
 
         RL_Trainer(params, data_dir=data_dir, command=prog).run_training_loop()
     elif command == "sweep":  # its flags depend on the algorithm, so it reads them itself
         pkgutil.resolve_name(TOOLS[command][0])(args, prog, data_dir)
     elif command in TOOLS:
-        tyro.cli(pkgutil.resolve_name(TOOLS[command][0]), args=args, prog=prog, use_underscores=True)
+        read_flags(pkgutil.resolve_name(TOOLS[command][0]), args, prog)
     elif command in ("-h", "--help"):
         print(usage())
     else:
@@ -65,6 +70,10 @@ def collect_garbage_less() -> None:
 def main(command: str | None = None, data_dir: Path = Path("data")) -> None:
     """Run the command line. An entry script names its `command`; `cs285` takes it from the user."""
     collect_garbage_less()
+    os.environ.pop("MPLBACKEND", None)  # a notebook's, which may not be installed here. We open no window
+    interrupts.when_orphaned(
+        lambda: os.kill(os.getpid(), signal.SIGTERM)
+    )  # a sweep's run then saves and stops
     args = sys.argv[1:]
     if command is None:
         command = args.pop(0) if args else "--help"
@@ -72,13 +81,14 @@ def main(command: str | None = None, data_dir: Path = Path("data")) -> None:
     else:
         prog = shlex.join(["python", sys.argv[0]])
     try:
-        run(command, args, prog, data_dir)
+        with console.forgiving_streams():
+            run(command, args, prog, data_dir)
     except Stop as stop:
-        print(stop if isinstance(stop, Interrupted) else f"error: {stop}", file=sys.stderr)
+        console.say(str(stop) if isinstance(stop, Interrupted) else f"error: {stop}", is_aside=True)
         sys.exit(stop.exit_status)
-    except OSError as error:  # a file that cannot be read or written
-        print(f"error: {error}", file=sys.stderr)
+    except (OSError, MemoryError) as error:  # a file that cannot be read or written, or no room for it
+        console.say(f"error: {'Out of memory. ' * isinstance(error, MemoryError)}{error}", is_aside=True)
         sys.exit(RunFailed.exit_status)
     except KeyboardInterrupt:
-        print("Interrupted.", file=sys.stderr)
+        console.say("Interrupted.", is_aside=True)
         sys.exit(Interrupted.exit_status)

@@ -6,6 +6,7 @@ import multiprocessing
 import multiprocessing.forkserver
 import os
 import signal
+import subprocess
 import sys
 import tempfile
 import threading
@@ -100,6 +101,9 @@ def _megabytes(pid: int) -> float:
 
 def _run(project: Path, args: list[str], results: Any) -> None:
     os.setsid()
+    # This pipe ends when the grader does. A thread could not act on that while a student's code hogs Python.
+    grader: Any = multiprocessing.parent_process()
+    subprocess.Popen(["sh", "-c", "read _; kill -9 0"], stdin=grader.sentinel)
     os.chdir(project)
     sys.path.insert(0, str(project))  # the project always has a cs285, so an installed one is never reached
     sys.dont_write_bytecode = True

@@ -30,7 +30,7 @@ SCRIPTS = {
 TINY = {
     "pg": dict(n_iter=3, batch_size=100),
     "ac": dict(n_iter=3, batch_size=100, num_target_updates=2, scalar_log_freq=1),
-    "dqn": dict(num_timesteps=384, learning_starts=64, update_burst=16, scalar_log_freq=128),
+    "dqn": dict(preset="course", num_timesteps=384, learning_starts=64, update_burst=16, scalar_log_freq=128),
     "ppo": dict(num_timesteps=384, num_envs=2, n_steps=64, n_epochs=2, scalar_log_freq=128),
     "trpo": dict(num_timesteps=384, num_envs=2, n_steps=64, n_epochs=2, scalar_log_freq=128),
 }

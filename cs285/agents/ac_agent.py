@@ -20,7 +20,7 @@ class ACAgent(EpisodicAgent[ACConfig]):
     def build(self, network: NetworkBuilder | None) -> None:
         super().build(network)
         params = self.agent_params
-        network = network or network_builder(params)
+        network = network or network_builder(params, self.spaces)
         self.actor = MLPPolicyAC.for_spaces(self.spaces, network, params.learning_rate)
         self.critic = BootstrappedContinuousCritic(params, spaces=self.spaces, network=network)
 

@@ -3,15 +3,16 @@
 from collections.abc import Sequence
 from typing import Any, Generic
 
+import gymnasium as gym
 import numpy as np
 
 from cs285.infrastructure.atari_wrappers import Env
-from cs285.infrastructure.backend import seeded_weights
-from cs285.infrastructure.envs import Config, settle
+from cs285.infrastructure.backend import building
+from cs285.infrastructure.envs import Config, EnvFactory, settle
 from cs285.infrastructure.seeds import Stream, derive_seed
 from cs285.infrastructure.spaces import Spaces
 from cs285.infrastructure.state import Stateful
-from cs285.infrastructure.tf_utils import NetworkBuilder
+from cs285.infrastructure.tf_utils import NetworkBuilder, check_trainable
 from cs285.infrastructure.utils import PathDict
 from cs285.objectives.returns import no_future_value
 from cs285.policies.snapshots import Snapshot
@@ -28,6 +29,8 @@ class BaseAgent(Stateful, Generic[Config]):
     actor: Any
     critic: Any
     replay_buffer: Any
+    has_own_env = False  # whether `env_name` is not enough to make its env again
+    env_fn: EnvFactory | None = None  # what is, if we were told
     logs_are_read = True  # False while the trainer would throw away what `train` returns
 
     def __init__(
@@ -35,8 +38,13 @@ class BaseAgent(Stateful, Generic[Config]):
     ) -> None:
         """Only the env's spaces are read, so they can stand in for it."""
         self.agent_params, self.spaces = settle(agent_params, env)
+        spec = getattr(env, "spec", None)
+        if isinstance(env, gym.Env) and (
+            not spec or spec.additional_wrappers or spec.id not in self.agent_params.env_name
+        ):
+            self.has_own_env = True
         self.rng = np.random.default_rng(derive_seed(self.agent_params.seed, Stream.AGENT))
-        with seeded_weights(self.agent_params.seed):
+        with building(self.agent_params.seed):
             self.build(network)
 
     def build(self, network: NetworkBuilder | None) -> None:
@@ -69,6 +77,15 @@ class BaseAgent(Stateful, Generic[Config]):
     def on_average_return(self, average_return: float) -> None:
         """Hear each new Train_AverageReturn."""
 
-    def before_training(self) -> list[str]:
-        """Refuse a run that cannot work on this machine, and give notes for the first screen."""
+    def begin(self, params: Config) -> None:
+        """Called before each spell of training: the envs start new episodes, and the length may be new."""
+        self.agent_params = params
+
+    def check_networks(self) -> None:
+        for part in (self.actor, self.critic):
+            if hasattr(part, "network"):
+                check_trainable(part.network)
+
+    def notes(self) -> list[str]:
+        """For the first screen."""
         return []

@@ -9,7 +9,7 @@ from cs285.agents.base_agent import BaseAgent, Logs
 from cs285.configs import DQNConfig
 from cs285.critics.dqn_critic import DQNCritic
 from cs285.infrastructure.console import duration
-from cs285.infrastructure.dqn_utils import exploration_schedule
+from cs285.infrastructure.dqn_utils import exploration_schedule, optimizer_spec
 from cs285.infrastructure.frame_buffer import MemoryOptimizedReplayBuffer, Transitions
 from cs285.infrastructure.schedules import LinearSchedule
 from cs285.infrastructure.tf_utils import NetworkBuilder
@@ -34,17 +34,28 @@ class DQNAgent(BaseAgent[DQNConfig]):
         self.replay_buffer = MemoryOptimizedReplayBuffer(
             params.replay_buffer_size,
             params.frame_history_len,
-            lander=not self.spaces.pixels,
+            lander=self.spaces.input_dtype is np.float32,
             num_envs=params.num_envs,
             n_step=params.n_step,
             discount=params.discount,
             priority_alpha=params.priority_alpha if params.prioritized_replay else None,
             rng=self.rng,
         )
-        self.exploration = exploration_schedule(params)
-        self.priority_beta = LinearSchedule(params.horizon, 1.0, initial_p=params.priority_beta)
+        self._plan_schedules()
         self.t = 0  # env steps so far
         self._updates_due = 0
+
+    def begin(self, params: DQNConfig) -> None:
+        has_changed = params != self.agent_params
+        super().begin(params)
+        self.replay_buffer.forget_episodes()
+        if has_changed:
+            self._plan_schedules()
+
+    def _plan_schedules(self) -> None:
+        params = self.agent_params
+        self.exploration, self.critic.optimizer_spec = exploration_schedule(params), optimizer_spec(params)
+        self.priority_beta = LinearSchedule(params.horizon, 1.0, initial_p=params.priority_beta)
 
     @property
     def epsilon(self) -> float:
@@ -95,9 +106,9 @@ class DQNAgent(BaseAgent[DQNConfig]):
             self.replay_buffer.priorities.update(slot_n, self.critic.td_error_n)
         return {"Training_Loss": loss, "Mean_Q": self.critic.mean_q, "Epsilon": self.epsilon}
 
-    def before_training(self) -> list[str]:
+    def notes(self) -> list[str]:
         params, notes = self.agent_params, []
-        if self.spaces.pixels and params.preset == "course":
+        if self.spaces.atari and params.preset == "course":
             left = duration((params.num_timesteps - self.t) / COURSE_ATARI_STEPS_PER_SECOND)
             notes.append(
                 f"the course's settings take about {left} on two cores. --preset tuned learns in minutes."

@@ -25,7 +25,7 @@ class PGAgent(EpisodicAgent[PGConfig]):
     def build(self, network: NetworkBuilder | None) -> None:
         super().build(network)
         params = self.agent_params
-        network = network or network_builder(params)
+        network = network or network_builder(params, self.spaces)
         self.actor = MLPPolicyPG.for_spaces(
             self.spaces, network, params.learning_rate, nn_baseline=params.nn_baseline
         )

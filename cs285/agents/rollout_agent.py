@@ -20,6 +20,7 @@ from cs285.objectives.value_losses import clipped_value_errors, huber_errors, sq
 from cs285.policies.MLP_policy import MLPPolicy
 
 Config = TypeVar("Config", bound=RolloutConfig)
+LARGEST_LIKELY_BOUND = 1000
 
 
 class Batch(NamedTuple):
@@ -149,10 +150,15 @@ class RolloutAgent(BaseAgent[Config]):
             "Clip_Fraction": float(clipped_n.mean()),
         }
 
-    def before_training(self) -> list[str]:
-        params = self.agent_params
-        if params.final_lr_factor == 0 and params.num_timesteps > params.horizon:
-            return [
-                f"the learning rate reaches 0 at step {params.horizon}, and nothing is learnt after that."
-            ]
-        return []
+    def begin(self, params: Config) -> None:
+        super().begin(params)
+        self.step_sizes.params = params
+        self.scaling.forget_episodes()
+
+    def notes(self) -> list[str]:
+        params, scale = self.agent_params, float(np.max(getattr(self.actor.head, "scale", 1)))
+        if scale < LARGEST_LIKELY_BOUND or not params.scale_actions:
+            return []
+        return [
+            f"actions are scaled to bounds as wide as {scale:g}. If those mean none, add --no_scale_actions."
+        ]

@@ -21,14 +21,18 @@ class Scaling(Stateful):
 
     def __init__(self, params: RolloutConfig, spaces: Spaces) -> None:
         if params.normalize_observations and spaces.pixels:
-            raise BadInput("--normalize_observations is for vectors. Images are divided by 255 already.")
+            raise BadInput("--normalize_observations is for vectors. Images are scaled already.")
         self._shift = params.reward_shift
         self.returns = ReturnScaler(params.discount) if params.normalize_rewards else None
         self.observations = RunningMoments(spaces.input_shape) if params.normalize_observations else None
-        self._layer = Standardize(spaces.input_shape[0]) if self.observations else None
+        self._layer = Standardize(spaces.divisors) if self.observations else None
 
     def inputs_of(self, network: NetworkBuilder) -> NetworkBuilder:
         return self._layer.before(network) if self._layer else network
+
+    def forget_episodes(self) -> None:
+        if self.returns:
+            self.returns.forget_episodes()
 
     def observe(self, ob_no: np.ndarray) -> None:
         if self.observations and self._layer:
@@ -48,26 +52,26 @@ class StepSizes(Stateful):
     saved = ("t", "dropped")
 
     def __init__(self, params: RolloutConfig) -> None:
-        self._params = params
+        self.params = params
         self.t, self.dropped = 0, False
 
     def on_average_return(self, average_return: float) -> None:
-        goal = self._params.lr_drop_at_return
+        goal = self.params.lr_drop_at_return
         self.dropped |= goal is not None and average_return >= goal
 
     @property
     def rate_factor(self) -> float:
-        drop = self._params.lr_drop_factor if self.dropped else 1.0
-        return self._decay(self._params.final_lr_factor) * drop
+        drop = self.params.lr_drop_factor if self.dropped else 1.0
+        return self._decay(self.params.final_lr_factor) * drop
 
     @property
     def clip_range(self) -> float:
-        return self._params.clip_range * self._decay(self._params.final_clip_factor)
+        return self.params.clip_range * self._decay(self.params.final_clip_factor)
 
     def _decay(self, final_factor: float) -> float:
         # Timed from the rollout's start, so that the first update is at full size and the last is not at 0.
-        rollout = self._params.n_steps * self._params.num_envs
-        return LinearSchedule(self._params.horizon, final_factor).value(max(self.t - rollout, 0))
+        rollout = self.params.n_steps * self.params.num_envs
+        return LinearSchedule(self.params.horizon, final_factor).value(max(self.t - rollout, 0))
 
 
 def build_head(params: RolloutConfig, spaces: Spaces) -> Head:
@@ -94,7 +98,7 @@ def build_actor(
         layers = dict(n_layers=params.n_layers - 1, output_activation=params.activation)
     return MLPPolicy.for_spaces(
         spaces,
-        scaling.inputs_of(network or network_builder(params, **layers)),
+        scaling.inputs_of(network or network_builder(params, spaces, **layers)),
         params.learning_rate,
         head=build_head(params, spaces),
         extra_outputs=int(params.shares_network),
@@ -108,5 +112,7 @@ def build_critic(
     if params.shares_network:
         return StateCritic(actor.spaces, actor.network)
     n_layers = params.n_layers if params.critic_n_layers is None else params.critic_n_layers
-    network = network or network_builder(params, n_layers=n_layers, size=params.critic_size or params.size)
+    network = network or network_builder(
+        params, actor.spaces, n_layers=n_layers, size=params.critic_size or params.size
+    )
     return ValueCritic(actor.spaces, scaling.inputs_of(network), params.learning_rate, params.adam_epsilon)

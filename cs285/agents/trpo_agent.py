@@ -7,7 +7,7 @@ from cs285.agents.rollout_agent import Batch, RolloutAgent
 from cs285.configs import TRPOConfig
 from cs285.infrastructure.backend import tf
 from cs285.infrastructure.compiling import Compiled
-from cs285.infrastructure.tf_utils import NetworkBuilder
+from cs285.infrastructure.tf_utils import NetworkBuilder, check_trainable
 from cs285.objectives import trust_region
 from cs285.objectives.policy_losses import surrogate_objective
 from cs285.objectives.shapes import Tensor
@@ -24,6 +24,10 @@ class TRPOAgent(RolloutAgent[TRPOConfig]):
         self._fisher_times = Compiled(
             lambda b, v_p: trust_region.fisher_vector_product(lambda: self.gain_and_kl(b)[1], variables, v_p)
         )
+
+    def check_networks(self) -> None:
+        super().check_networks()
+        check_trainable(self.actor.network, takes_gradient_steps=False)
 
     def update(self, batch: Batch) -> Logs:
         params = self.agent_params

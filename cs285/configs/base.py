@@ -1,24 +1,29 @@
 """The settings that every algorithm has, and the order: defaults, then preset, then the user's."""
 
+import contextlib
 import dataclasses
-from pathlib import Path
-from typing import Annotated, Any, ClassVar, Literal, Self
+import itertools
+from typing import Annotated, Any, ClassVar, Literal, Self, get_args
 
 import pydantic
 from pydantic import Field
 
+from cs285.configs.families import Family, family_by_name
 from cs285.configs.fields import (
     Activation,
     Alias,
+    Channels,
     ConvStack,
     Count,
     Discount,
     EvalBatchSize,
-    Family,
-    JsonObject,
+    Keywords,
     LearningRate,
     Natural,
+    NetworkType,
     Period,
+    Positive,
+    UserPath,
     WeightInit,
     settings,
 )
@@ -29,6 +34,7 @@ FREE_ON_RESUME = frozenset(
     "resume n_iter num_timesteps stop_at_return eval_batch_size eval_freq scalar_log_freq "
     "video_log_freq save_params num_workers eager use_gpu which_gpu".split()
 )
+NOT_LEARNING = FREE_ON_RESUME | {"seed", "exp_name", "logdir", "best_by"}
 
 
 @settings
@@ -38,23 +44,26 @@ class RunConfig:
     length_setting: ClassVar[str]  # the setting that says when the run ends
     deterministic_eval: ClassVar[bool]
 
+    named: frozenset[str] | None = dataclasses.field(default=None, compare=False)
+    """Not a setting: those that the caller named, which win over a preset. None once it is applied."""
+
     env_name: str = "CartPole-v0"
     """A Gymnasium id, or module:Id-v0 for an env that your own module registers."""
-    env_kwargs: JsonObject = dataclasses.field(default_factory=dict)
-    """Arguments for the env, as JSON: '{"g": 3.7}'."""
+    env_kwargs: Keywords = dataclasses.field(default_factory=dict)
+    """Arguments for the env, as JSON or a Python dict: '{"g": 3.7}'."""
     ep_len: Count | None = None
-    """Steps after which an episode is cut off. None is the env's own limit, else 1000."""
+    """Steps after which an episode is cut off. None is the env's own limit, or 1000 if it never ends."""
     frame_history_len: Count = 1
     """How many of the latest observations the agent sees at once."""
-    exp_name: Annotated[str, Field(max_length=100)] = "todo"
+    exp_name: Annotated[str, Field(max_length=100)] = ""
     """A label for the run folder's name."""
     seed: Annotated[int, Field(ge=0, lt=2**32)] = 1
     """Seeds the weights, the envs and every random choice."""
-    logdir: Path | None = None
+    logdir: UserPath | None = None
     """The exact run folder. None makes a new one under data/."""
-    resume: Path | None = None
+    resume: UserPath | None = None
     """A run folder to carry on from its latest checkpoint, with the settings saved in it."""
-    init_from: Path | None = None
+    init_from: UserPath | None = None
     """A run folder or checkpoint whose policy this new run starts from. Its env is the default."""
     stop_at_return: float | None = None
     """Stop once Train_AverageReturn reaches this."""
@@ -73,6 +82,14 @@ class RunConfig:
     """The hidden dense layers' activation."""
     weight_init: WeightInit = "glorot"
     """How weights start. With he, the output layer starts at zero."""
+    network_type: NetworkType = "auto"
+    """With auto, a Box of bytes of 8x8 or more goes to a CNN, and all else to an MLP."""
+    channels: Channels = "auto"
+    """Whether an image's channels come before its height and width. With auto, its shape decides."""
+    observation_scale: Positive | None = None
+    """What pixels and other bytes are divided by. None is the largest value of their space."""
+    pad_images: bool = True
+    """Pad a convolution's input wherever its strides would otherwise miss the edge."""
     cnn: ConvStack = "nature"
     """The convolutions for images: nature is 32x8/4, 64x4/2, 64x3/1; small is 16x8/4, 32x4/2."""
 
@@ -86,8 +103,8 @@ class RunConfig:
     """Time between TensorBoard videos, in the unit of scalar_log_freq; -1 is never."""
     save_params: bool = False
     """Also keep a checkpoint from every log."""
-    best_by: Literal["train", "eval"] = "train"
-    """Whether Train_AverageReturn or Eval_AverageReturn picks the best checkpoint."""
+    best_by: Literal["train", "eval"] = "eval"
+    """What picks the best checkpoint: fresh episodes, or training's own, as when evaluation is off."""
 
     num_workers: Natural | None = None
     """Extra processes that step envs. Results do not depend on it. None uses the cores that pay."""
@@ -98,13 +115,41 @@ class RunConfig:
     which_gpu: Annotated[Natural, Alias("-gpu_id")] = 0
     """The index of that GPU."""
 
-    named: frozenset[str] | None = dataclasses.field(default=None, repr=False, compare=False)
-    """Not a setting: those that the caller named, which win over a preset. None once it is applied."""
-
     @pydantic.model_validator(mode="before")
     @classmethod
     def _remember_what_was_named(cls, given: Any) -> Any:
-        return {"named": frozenset(given.kwargs or ()), **(given.kwargs or {})}
+        # `dataclasses.replace` passes its changes, and then the other fields in order, `named` first.
+        values = dict(given.kwargs or {})
+        changes = frozenset(itertools.takewhile(lambda name: name != "named", values))
+        if (before := values.get("named", frozenset())) is not None:
+            return {name: values[name] for name in changes | before} | {"named": changes | before}
+        if "preset" in changes:
+            raise ValueError("these settings have their preset filled in already. Make a new config")
+        return values
+
+    @pydantic.model_validator(mode="after")
+    def _show_what_will_run(self) -> Self:
+        if self.named is not None:
+            vars(self).update(self._foreseen())
+        return self
+
+    def __repr__(self) -> str:
+        """Ends in `...` for the settings that wait for the env, or for a saved run."""
+        known = self._foreseen()
+        shown = [f"{name}={known[name]!r}" for name in self.names() if name in known]
+        return f"{type(self).__name__}({', '.join(shown + ['...'] * (len(shown) < len(self.names())))})"
+
+    def _foreseen(self) -> dict[str, Any]:
+        """The values that a run will use, as far as they are sure before its env is made."""
+        if self.named is None or self.resume or self.init_from:
+            return self.chosen()
+        known = None if self.env_kwargs or self.network_type != "auto" else family_by_name(self.env_name)
+        possible = []
+        for family in [known] if known else get_args(Family):
+            with contextlib.suppress(BadInput):  # the run reports it, if the env is of this family
+                possible.append(self.for_env(family).values())
+        first, *others = possible or [self.chosen()]
+        return {name: value for name, value in first.items() if all(o[name] == value for o in others)}
 
     @classmethod
     def create(cls, **values: Any) -> Self:
@@ -113,7 +158,8 @@ class RunConfig:
             return cls(**values)
         except pydantic.ValidationError as error:
             problems = (
-                f"--{problem['loc'][0]} {problem['input']}: {problem['msg'].removeprefix('Value error, ')}"
+                "".join(f"--{name} {problem['input']}: " for name in problem["loc"][:1])
+                + problem["msg"].removeprefix("Value error, ")
                 for problem in error.errors()
             )
             raise BadInput("; ".join(problems)) from None
@@ -122,34 +168,43 @@ class RunConfig:
     def names(cls) -> list[str]:
         return [field.name for field in dataclasses.fields(cls) if field.name != "named"]
 
+    @classmethod
+    def defaults(cls) -> dict[str, Any]:
+        """The values beneath any preset."""
+        return cls(named=None).values()
+
     def values(self) -> dict[str, Any]:
         return {name: getattr(self, name) for name in self.names()}
 
     def chosen(self) -> dict[str, Any]:
         """The settings that the user chose, by naming them or through `dataclasses.replace`."""
-        defaults = type(self)().values()
         return {
-            name: value
-            for name, value in self.values().items()
-            if self.named is None or name in self.named or value != defaults[name]
+            name: value for name, value in self.values().items() if self.named is None or name in self.named
         }
 
     def changed(self, **changes: Any) -> Self:
         named = None if self.named is None else self.named | changes.keys()
-        return self.create(**self.values() | changes, named=named)
+        return self.create(named=named, **self.values() | changes)
 
     def for_env(self, family: Family, inherited: dict[str, Any] | None = None) -> Self:
         """These settings with `inherited` ones and then the preset filled in beneath, checked as a whole."""
         params = self
         if self.named is not None:
-            preset = self.create(**self._preset_values(family) | (inherited or {})).values()
-            params = self.create(**preset | self.chosen(), named=None)
-            for name, reason in params._without_effect(family).items():
-                if name in self.chosen() and getattr(params, name) != preset[name]:
-                    raise BadInput(f"--{name} has no effect {reason}.")
+            beneath = self.create(named=None, **self._preset_values(family) | (inherited or {}))
+            params = beneath.changed(**self.chosen())
+            params.refuse_without_effect(self.chosen(), beneath, family)
             params = params.changed(**params._derived_values(self.chosen()))
         params._check()
         return params
+
+    def refuse_without_effect(self, chosen: dict[str, Any], beneath: Self, family: Family) -> None:
+        for name, reason in self._without_effect(family).items():
+            if name in chosen and getattr(self, name) != getattr(beneath, name):
+                raise BadInput(f"--{name} has no effect {reason}.")
+
+    def trained_to(self, length: int, **changes: Any) -> Self:
+        """The settings of a run that has begun, with a new length."""
+        return self.changed(**changes | {self.length_setting: length})
 
     def resuming(self, saved: Self) -> Self:
         """A saved run's settings, with the changes asked for here that a resumed run can take."""
@@ -160,13 +215,14 @@ class RunConfig:
         chosen = self.chosen()
         if self.logdir and self.resume and self.logdir.resolve() != self.resume.resolve():
             raise BadInput("A resumed run stays in its own folder: leave out --logdir.")
-        for name in chosen.keys() - FREE_ON_RESUME - {"logdir"}:
+        for name in chosen.keys() - FREE_ON_RESUME - {"logdir", "schedule_timesteps"}:
             if chosen[name] != getattr(saved, name):
                 raise BadInput(
                     f"--{name} cannot change on --resume: the run has {getattr(saved, name)}, "
                     f"not {chosen[name]}. Leave it out, or start a new run."
                 )
-        return saved.changed(**chosen)
+        params = saved.trained_to(chosen.get(self.length_setting, saved.length), **chosen)
+        return params.changed(**params._fitted_to_logs(chosen))
 
     @property
     def length(self) -> int:
@@ -176,23 +232,48 @@ class RunConfig:
     def folder_prefix(self) -> str:
         return f"{self.algorithm}_"
 
+    @property
+    def evaluates(self) -> bool:
+        return self.eval_batch_size > 0 and (self.eval_freq or self.scalar_log_freq) != -1
+
+    def notes(self) -> list[str]:
+        """For the first screen."""
+        return []
+
     def _preset_values(self, family: Family) -> dict[str, Any]:
         return {}
 
     def _derived_values(self, chosen: dict[str, Any]) -> dict[str, Any]:
         """Settings that follow from others, fixed at the start so that resuming keeps them."""
-        return {}
+        return self._fitted_to_logs(chosen)
+
+    def _fitted_to_logs(self, chosen: dict[str, Any]) -> dict[str, Any]:
+        fitted: dict[str, Any] = {}
+        if not self.evaluates:
+            fitted["best_by"] = "train"
+        if self.eval_freq and self.eval_freq < self.scalar_log_freq:  # each evaluation brings a log
+            fitted["eval_freq"] = None
+        return {name: value for name, value in fitted.items() if name not in chosen}
 
     def _without_effect(self, family: Family) -> dict[str, str]:
         """The settings that nothing would read, each with the reason."""
-        return unless(self.use_gpu, "without --use_gpu", "which_gpu") | unless(
-            family in ("pixels", "atari"), "unless the observations are images", "cnn"
+        images = ("cnn", "channels", "pad_images")
+        return (
+            unless(self.use_gpu, "without --use_gpu", "which_gpu")
+            | unless(family in ("pixels", "atari"), "unless the observations are images for a CNN", *images)
+            | unless(
+                self.eval_batch_size, "with --eval_batch_size 0, which turns evaluation off", "eval_freq"
+            )
+            | unless(self._has_hidden_layers, "with --n_layers 0", "size", "activation")
         )
+
+    @property
+    def _has_hidden_layers(self) -> bool:
+        return self.n_layers > 0
 
     def _check(self) -> None:
         """Refuse settings that contradict each other."""
-        never_evaluates = not self.eval_batch_size or (self.scalar_log_freq == -1 and not self.eval_freq)
-        if self.best_by == "eval" and never_evaluates:
+        if self.best_by == "eval" and not self.evaluates:
             raise BadInput("--best_by eval needs evaluations, which are off. Use --best_by train.")
         if self.save_params and self.scalar_log_freq == -1:
             raise BadInput("--save_params saves at every log, and --scalar_log_freq -1 turns logs off.")

@@ -1,15 +1,15 @@
 """Settings of DQN."""
 
 import math
-from typing import Any, ClassVar, Literal
+from typing import Any, ClassVar, Literal, Self
 
 from cs285.configs import dqn_presets
 from cs285.configs.base import unless
+from cs285.configs.families import Family
 from cs285.configs.fields import (
     Activation,
     BatchSize,
     Count,
-    Family,
     Fraction,
     LearningRate,
     Natural,
@@ -22,15 +22,15 @@ from cs285.errors import BadInput
 
 @settings
 class DQNConfig(StepwiseConfig):
-    """Train with deep Q-learning. The defaults shown are for vector observations; presets change them."""
+    """Train with deep Q-learning."""
 
     algorithm: ClassVar[str] = "dqn"
     agent_class: ClassVar[str] = "cs285.agents.dqn_agent:DQNAgent"
 
     env_name: str = "PongNoFrameskip-v4"
     """A Gymnasium id, or module:Id-v0 for an env that your own module registers."""
-    preset: Literal["course", "tuned"] = "course"
-    """The homework's settings, or the fastest that we found. Flags win over either."""
+    preset: Literal["course", "tuned"] = "tuned"
+    """The best settings that we found for the env, or the homework's. Flags win over either."""
     activation: Activation = "relu"
     """The hidden dense layers' activation."""
     learning_rate: LearningRate = 1e-3
@@ -64,7 +64,9 @@ class DQNConfig(StepwiseConfig):
     epsilon_steps: Count | None = None
     """Env steps over which it falls. None is a tenth of schedule_timesteps."""
     epsilon_late: Fraction | None = None
-    """If set, the chance of a random action after the first eighth of schedule_timesteps."""
+    """If set, the chance goes on falling in a line, to this."""
+    epsilon_late_steps: Count | None = None
+    """The env step at which it gets there. None is an eighth of schedule_timesteps."""
 
     double_q: bool = False
     """Let the online network choose the next action, and the target network value it."""
@@ -95,6 +97,15 @@ class DQNConfig(StepwiseConfig):
     def collects_while_learning(self) -> bool:
         return self.update_burst > 1
 
+    def trained_to(self, length: int, **changes: Any) -> Self:
+        """Epsilon keeps its first pace, so that it never rises again."""
+        params = super().trained_to(length, **changes)
+        if params.horizon == self.horizon:
+            return params
+        late = None if self.epsilon_late is None else self.epsilon_late_steps or max(self.horizon // 8, 1)
+        fall = self.epsilon_steps or max(self.horizon // 10, 1)
+        return params.changed(epsilon_steps=fall, epsilon_late_steps=late)
+
     @property
     def folder_prefix(self) -> str:
         return "dqn_double_q_" if self.double_q else "dqn_"
@@ -103,11 +114,17 @@ class DQNConfig(StepwiseConfig):
         return dqn_presets.preset_values(self.preset, self.env_name, family)
 
     def _derived_values(self, chosen: dict[str, Any]) -> dict[str, Any]:
-        # A saved policy has no use for a long spell of random actions.
-        greedy = {"epsilon_steps": 1} if self.init_from and "epsilon_steps" not in chosen else {}
-        # A preset's late fall gives way to a schedule of the user's own.
-        own_schedule = chosen.keys() & {"final_lr_factor", "lr_decay_end"} and "late_lr_factor" not in chosen
-        return super()._derived_values(chosen) | greedy | ({"late_lr_factor": None} if own_schedule else {})
+        fitted: dict[str, Any] = {}
+        if self.preset == "tuned":  # a short run must not be all warm-up
+            fitted["learning_starts"] = min(self.learning_starts, self.horizon // 4)
+            fitted["epsilon_steps"] = self.epsilon_steps and min(self.epsilon_steps, self.horizon // 2 + 1)
+        if self.init_from:  # a saved policy has no use for a long spell of random actions
+            fitted["epsilon_steps"] = 1
+        if chosen.keys() & {"final_lr_factor", "lr_decay_end"}:  # a schedule of the user's own
+            fitted["late_lr_factor"] = None
+        if self.epsilon_final < (self.epsilon_late or 0):
+            fitted["epsilon_late"] = None
+        return super()._derived_values(chosen) | {k: v for k, v in fitted.items() if k not in chosen}
 
     def _without_effect(self, family: Family) -> dict[str, str]:
         priorities, decay = ("priority_alpha", "priority_beta"), ("lr_decay_start", "lr_decay_end")
@@ -117,6 +134,7 @@ class DQNConfig(StepwiseConfig):
             | unless(
                 family in ("pixels", "atari"), "unless the observations are images", "subtract_background"
             )
+            | unless(self.epsilon_late is not None, "without --epsilon_late", "epsilon_late_steps")
             | unless(self.final_lr_factor < 1, "while --final_lr_factor is 1", *decay)
         )
 

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from cs285.configs.fields import Family
+from cs285.configs.families import Family, task_of
 
 COURSE_LANDER = dict(discount=1.0)
 
@@ -24,13 +24,11 @@ COURSE_PIXELS = dict(
     lr_decay_start=1 / 40,
     lr_decay_end=1 / 8,
     adam_epsilon=1e-4,
-    eval_freq=100_000,
 )
 
 TUNED_VECTOR = dict(
     num_timesteps=400_000,
     replay_buffer_size=100_000,
-    double_q=True,
     n_step=3,
     size=128,
     learning_rate=6e-4,
@@ -65,7 +63,8 @@ TUNED_PIXELS = dict(
     late_lr_factor=0.03,  # in Breakout, the noise of larger steps hides the small gaps between actions
     epsilon_final=0.01,
     epsilon_steps=30_000,
-    eval_freq=100_000,
+    scalar_log_freq=40_000,
+    eval_freq=40_000,
 )
 
 TUNED_BY_ENV: dict[str, dict[str, Any]] = {
@@ -88,5 +87,5 @@ def preset_values(preset: str, env_name: str, family: Family) -> dict[str, Any]:
     if family in ("pixels", "atari"):
         return COURSE_PIXELS if preset == "course" else TUNED_PIXELS
     if preset == "course":
-        return COURSE_LANDER if env_name.startswith("LunarLander-") else {}
-    return TUNED_VECTOR | TUNED_BY_ENV.get(env_name.rpartition("-v")[0], {})
+        return COURSE_LANDER if task_of(env_name) == "LunarLander" else {}
+    return TUNED_VECTOR | TUNED_BY_ENV.get(task_of(env_name), {})

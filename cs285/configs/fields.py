@@ -1,11 +1,15 @@
 """The vocabulary of settings: their value ranges, short flags and the class decorator."""
 
+import ast
+import contextlib
 import dataclasses
 import json
+from pathlib import Path
 from typing import Annotated, Any, Literal, TypeVar, cast, dataclass_transform
 
+import numpy as np
 import pydantic
-from pydantic import AfterValidator, BeforeValidator, Field, JsonValue
+from pydantic import AfterValidator, BeforeValidator, Field
 
 T = TypeVar("T")
 
@@ -21,7 +25,8 @@ class Alias:
 def settings(cls: type[T]) -> type[T]:
     """Make a frozen dataclass that checks its values and keeps each field's docstring as help."""
     rules = pydantic.ConfigDict(extra="forbid", allow_inf_nan=False, use_attribute_docstrings=True)
-    return cast(type[T], pydantic.dataclasses.dataclass(cls, frozen=True, kw_only=True, config=rules))
+    made = pydantic.dataclasses.dataclass(cls, frozen=True, kw_only=True, repr=False, config=rules)
+    return cast(type[T], made)
 
 
 def _period(value: int) -> int:
@@ -30,11 +35,35 @@ def _period(value: int) -> int:
     return value
 
 
-def _json_object(value: Any) -> Any:
+def _keywords(value: Any) -> Any:
+    if not isinstance(value, str):
+        return _plain(value)
+    with contextlib.suppress(json.JSONDecodeError):
+        return _plain(json.loads(value))
     try:
-        return json.loads(value) if isinstance(value, str) else value
-    except json.JSONDecodeError:
-        raise ValueError("""should be JSON, such as '{"g": 3.7, "wind": true}'""") from None
+        return _plain(ast.literal_eval(value.strip()))
+    except (SyntaxError, ValueError, TypeError):
+        raise ValueError("""should be JSON or a Python dict, such as '{"g": 3.7, "wind": true}'""") from None
+
+
+def _plain(value: Any) -> Any:
+    """A copy that can be saved as text, and read back as it was."""
+    if isinstance(value, dict):
+        return {_plain(key): _plain(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return (list if isinstance(value, list) else tuple)(map(_plain, value))
+    value = value.item() if isinstance(value, np.generic) else value
+    if value is None or type(value) in (bool, int, float, str):
+        return value
+    raise ValueError(f"cannot save {value!r} with the run. Hand it to the env in an env_fn of your own")
+
+
+def keywords_as_saved(keywords: dict[str, Any]) -> dict[str, Any] | str:
+    """JSON would turn tuples into lists and keys into strings, so those are kept as Python text."""
+    with contextlib.suppress(TypeError):
+        if repr(json.loads(json.dumps(keywords))) == repr(keywords):
+            return keywords
+    return repr(keywords)
 
 
 Count = Annotated[int, Field(ge=1)]
@@ -43,7 +72,8 @@ Positive = Annotated[float, Field(gt=0)]
 NonNegative = Annotated[float, Field(ge=0)]
 Fraction = Annotated[float, Field(ge=0, le=1)]
 Period = Annotated[int, AfterValidator(_period)]
-JsonObject = Annotated[dict[str, JsonValue], BeforeValidator(_json_object)]
+Keywords = Annotated[dict[str, Any], BeforeValidator(_keywords)]
+UserPath = Annotated[Path, AfterValidator(Path.expanduser)]
 
 # Settings that several algorithms declare, each with a default of its own.
 BatchSize = Annotated[Count, Alias("-b")]
@@ -55,6 +85,5 @@ WeightInit = Literal["glorot", "orthogonal", "he"]
 ConvStack = Literal["nature", "small"]
 # (filters, kernel size, stride)
 CONV_STACKS = {"nature": ((32, 8, 4), (64, 4, 2), (64, 3, 1)), "small": ((16, 8, 4), (32, 4, 2))}
-
-# Presets choose settings by env id, and otherwise by one of these kinds of env.
-Family = Literal["discrete", "continuous", "pixels", "atari"]
+NetworkType = Literal["auto", "mlp", "cnn"]
+Channels = Literal["auto", "first", "last"]

@@ -4,11 +4,11 @@ from typing import Annotated, Any, ClassVar, Literal
 
 from cs285.configs import ppo_presets
 from cs285.configs.base import unless
+from cs285.configs.families import Family
 from cs285.configs.fields import (
     Alias,
     BatchSize,
     Count,
-    Family,
     Fraction,
     LearningRate,
     Natural,
@@ -30,7 +30,9 @@ class RolloutConfig(StepwiseConfig):
     """A Gymnasium id, or module:Id-v0 for an env that your own module registers."""
     num_timesteps: Count = 1_000_000
     """Env steps to train for, summed over all envs. The last rollout is finished."""
-    eval_freq: Count | None = 50_000
+    scalar_log_freq: Period = 20_000
+    """Env steps between logs; -1 is never."""
+    eval_freq: Count | None = 20_000
     """Env steps between evaluations. None evaluates at every log."""
     n_steps: Count = 2048
     """Steps of each env in a rollout."""
@@ -98,6 +100,10 @@ class RolloutConfig(StepwiseConfig):
         return False
 
     @property
+    def _has_hidden_layers(self) -> bool:
+        return bool(self.n_layers or self.critic_n_layers)
+
+    @property
     def _clips(self) -> bool:
         return self.value_loss == "clipped"
 
@@ -143,7 +149,7 @@ class RolloutConfig(StepwiseConfig):
 
 @settings
 class PPOConfig(RolloutConfig):
-    """Train with proximal policy optimisation. The defaults shown are `--preset default`'s."""
+    """Train with proximal policy optimisation."""
 
     algorithm: ClassVar[str] = "ppo"
     agent_class: ClassVar[str] = "cs285.agents.ppo_agent:PPOAgent"

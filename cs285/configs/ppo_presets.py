@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from cs285.configs.fields import Family
+from cs285.configs.families import Family, task_of
 
 Values = dict[str, Any]
 
@@ -41,8 +41,8 @@ NAMED: dict[str, Values] = {
         max_grad_norm=None,
         dont_standardize_advantages=True,
         reward_shift=8.1,
+        scalar_log_freq=2000,
         eval_freq=2000,
-        best_by="eval",
     ),
     "pendulum_replay": dict(
         num_timesteps=200_000,
@@ -78,10 +78,12 @@ PPO_BY_FAMILY: dict[Family, Values] = {
     "atari": NAMED["atari_discrete"],
 }
 LANDER: Values = dict(discount=0.999, gae_lambda=0.98, n_epochs=8, batch_size=250)
+SHORT: Values = dict(scalar_log_freq=10_000, eval_freq=10_000)
 PPO_BY_ENV: dict[str, Values] = {
-    "CartPole": dict(num_timesteps=100_000),
+    "CartPole": SHORT | dict(num_timesteps=100_000),
     "Acrobot": dict(num_timesteps=300_000),
-    "Pendulum": dict(
+    "Pendulum": SHORT
+    | dict(
         num_timesteps=100_000,
         n_steps=125,
         discount=0.95,
@@ -108,17 +110,17 @@ def inputs_for(family: Family, *, shared: bool = True) -> Values:
     """Images get the Nature CNN, and Atari its stack of four frames."""
     if family not in ("pixels", "atari"):
         return {}
-    cnn = dict(n_layers=1, size=512, activation="relu", eval_freq=200_000)
+    cnn = dict(n_layers=1, size=512, activation="relu", scalar_log_freq=50_000, eval_freq=50_000)
     history = dict(frame_history_len=4) if family == "atari" else {}
     return cnn | history | (dict(share_network=True) if shared else {})
 
 
 def tuned_ppo(env_name: str, family: Family) -> Values:
-    return PPO_BY_FAMILY[family] | inputs_for(family) | PPO_BY_ENV.get(env_name.rpartition("-v")[0], {})
+    return PPO_BY_FAMILY[family] | inputs_for(family) | PPO_BY_ENV.get(task_of(env_name), {})
 
 
 def tuned_trpo(env_name: str, family: Family) -> Values:
     if family in ("pixels", "atari"):
         return dict(num_envs=8, n_steps=128, n_epochs=3) | inputs_for(family, shared=False)
     scaled = dict(scale_actions=True, log_std_init=-0.5) if family == "continuous" else {}
-    return TRPO_VECTOR | scaled | TRPO_BY_ENV.get(env_name.rpartition("-v")[0], {})
+    return TRPO_VECTOR | scaled | TRPO_BY_ENV.get(task_of(env_name), {})

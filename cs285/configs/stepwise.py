@@ -1,6 +1,6 @@
 """Settings shared by the algorithms that learn from fixed-length stretches: DQN, PPO and TRPO."""
 
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Self
 
 from cs285.configs.base import RunConfig
 from cs285.configs.fields import Count, Discount, EvalBatchSize, Fraction, Period, Positive, settings
@@ -14,7 +14,7 @@ class StepwiseConfig(RunConfig):
     num_timesteps: Count = 500_000
     """Env steps to train for, summed over all envs."""
     schedule_timesteps: Count | None = None
-    """The env steps that schedules span. None is the run's first num_timesteps."""
+    """The env steps that schedules span. None is num_timesteps, and grows when you train longer."""
     num_envs: Count = 1
     """Envs that step side by side."""
     return_window: Count = 100
@@ -42,6 +42,18 @@ class StepwiseConfig(RunConfig):
     def horizon(self) -> int:
         return self.schedule_timesteps or self.num_timesteps
 
+    def notes(self) -> list[str]:
+        if self.final_lr_factor > 0.1 or self.num_timesteps <= self.horizon:
+            return []
+        return [
+            f"from step {self.horizon:,} on, the learning rate is {self.final_lr_factor:.0%} of its start, "
+            f"so little is learnt. To stretch its schedule, give --schedule_timesteps {self.num_timesteps}."
+        ]
+
     def _derived_values(self, chosen: dict[str, Any]) -> dict[str, Any]:
-        # Pinned now, so that training longer later never turns a schedule back.
-        return {"schedule_timesteps": self.horizon}
+        return super()._derived_values(chosen) | {"schedule_timesteps": self.horizon}
+
+    def trained_to(self, length: int, **changes: Any) -> Self:
+        """Schedules that spanned the whole run still do. Held at their end, it would barely learn."""
+        span = max(self.horizon, length) if self.horizon >= self.num_timesteps else self.horizon
+        return super().trained_to(length, **{"schedule_timesteps": span} | changes)

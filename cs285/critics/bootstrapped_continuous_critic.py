@@ -20,7 +20,7 @@ class BootstrappedContinuousCritic(ValueCritic):
         self, hparams: ACConfig, *, spaces: Spaces | None = None, network: NetworkBuilder | None = None
     ) -> None:
         self.hparams, spaces = settle(hparams, spaces)
-        super().__init__(spaces, network or network_builder(hparams), hparams.learning_rate)
+        super().__init__(spaces, network or network_builder(hparams, spaces), hparams.learning_rate)
         self._compiled_update = Compiled(self._update)
 
     def update(self, ob_no: Any, next_ob_no: Any, re_n: Any, terminal_n: Any) -> float:

@@ -38,9 +38,18 @@ class DQNCritic(BaseCritic):
         super().__init__(spaces)
         self.hparams, self.num_actions = hparams, int(spaces.action.n)
         centered = {"centered": hparams.subtract_background} if spaces.pixels else {}
-        network, outputs = network or network_builder(hparams, **centered), self.num_actions + hparams.dueling
-        self.q_network = build_checked(network, spaces.input_shape, outputs)
-        self.target_network = build_checked(network, spaces.input_shape, outputs)
+        network, outputs = (
+            network or network_builder(hparams, spaces, **centered),
+            self.num_actions + hparams.dueling,
+        )
+        self.q_network = build_checked(network, spaces, outputs)
+        self.target_network = build_checked(network, spaces, outputs)
+        if {*map(id, self.q_network.trainable_variables)} & {
+            *map(id, self.target_network.trainable_variables)
+        }:
+            raise BadInput(
+                "The network builder must make new layers each time, or the target network is no copy."
+            )
         self.update_target_network()
         self.optimizer_spec = spec = optimizer_spec(hparams)
         self.optimizer = spec.constructor(hparams.learning_rate, **spec.kwargs)

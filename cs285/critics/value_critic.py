@@ -35,7 +35,7 @@ class ValueCritic(StateCritic):
     def __init__(
         self, spaces: Spaces, network: NetworkBuilder, learning_rate: float, adam_epsilon: float = 1e-8
     ) -> None:
-        self.network = build_checked(network, spaces.input_shape, 1)
+        self.network = build_checked(network, spaces, 1)
         self.optimizer = adam(self.network.trainable_variables, learning_rate, adam_epsilon)
         self._compiled_step = Compiled(self.gradient_step)
         super().__init__(spaces, self.network)

@@ -1,6 +1,5 @@
 """Scoring a policy on fresh episodes."""
 
-from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -12,15 +11,17 @@ from cs285.experiments import watching
 from cs285.experiments.loading import agent_from
 from cs285.experiments.statistics import Estimate
 from cs285.infrastructure import charts, console
-from cs285.infrastructure.agent_env import AgentEnv
-from cs285.infrastructure.checkpoints import Checkpoints, read_run
-from cs285.infrastructure.envs import EnvFactory, EnvRecipe
+from cs285.infrastructure.checkpoints import REPLAY, Checkpoints, read_run
+from cs285.infrastructure.envs import EnvFactory, EnvRecipe, LimitedEnv
+from cs285.infrastructure.probing import guess_ep_len
+from cs285.infrastructure.rollouts import score_episode
 from cs285.infrastructure.run_folder import params_from
 from cs285.infrastructure.run_plan import check_own_parts, check_saved_env_name
 from cs285.infrastructure.seeds import Stream, derive_seed
 from cs285.infrastructure.spaces import Spaces
-from cs285.infrastructure.utils import PathDict, sample_trajectory
+from cs285.infrastructure.utils import sample_trajectory
 from cs285.infrastructure.videos import check_rendering, frames_per_second
+from cs285.policies.snapshots import Snapshot
 
 if TYPE_CHECKING:
     from cs285.agents.base_agent import BaseAgent
@@ -30,23 +31,48 @@ def evaluate(
     agent: "BaseAgent[Any]",
     episodes: int = 100,
     *,
-    deterministic: bool = False,
+    deterministic: bool | None = None,
     seed: int = 0,
     env_fn: EnvFactory | None = None,
 ) -> np.ndarray:
-    """The raw returns of episodes whose seeds come from a stream that training never uses."""
-    with EnvRecipe.of(agent.agent_params, env_fn).make() as env:
+    """The raw returns of episodes whose seeds come from a stream that training never uses.
+
+    Unless `deterministic` is given, the agent acts as it did in its run's evaluations.
+    """
+    env_fn = env_fn or agent.env_fn
+    if agent.has_own_env and not env_fn:
+        raise BadInput(
+            "This agent was made for an env of your own. To play that one: evaluate(agent, env_fn=...)."
+        )
+    if episodes < 1:
+        raise BadInput("episodes must be at least 1.")
+    return _returns(agent, EnvRecipe.of(agent.agent_params, env_fn), episodes, deterministic, seed)
+
+
+def _player(agent: "BaseAgent[Any]", deterministic: bool | None) -> Snapshot:
+    snapshot, params = agent.actor.snapshot(), agent.agent_params
+    snapshot.deterministic |= params.deterministic_eval if deterministic is None else deterministic
+    return snapshot
+
+
+def _returns(
+    agent: "BaseAgent[Any]",
+    recipe: EnvRecipe,
+    episodes: int,
+    deterministic: bool | None,
+    seed: int,
+    render_mode: str | None = None,
+) -> np.ndarray:
+    snapshot, first = _player(agent, deterministic), derive_seed(seed, Stream.SCORING)
+    with recipe.isolated(), recipe.make(render_mode=render_mode) as env:
         agent.spaces.check_fits(env.spaces)
-        return _returns(play(agent, env, env.ep_len, episodes, deterministic, seed))
-
-
-def play(
-    agent: "BaseAgent[Any]", env: AgentEnv, ep_len: int, episodes: int, deterministic: bool, seed: int
-) -> Iterator[PathDict]:
-    snapshot = agent.actor.snapshot()
-    snapshot.deterministic |= deterministic
-    first = derive_seed(seed, Stream.SCORING)
-    return (sample_trajectory(env, snapshot, ep_len, seed=first + i) for i in range(episodes))
+        how = "the most likely action" if snapshot.deterministic else "sampled actions"
+        like = "as in" if snapshot.deterministic == agent.agent_params.deterministic_eval else "unlike"
+        console.say(f"Playing {how}, {like} the run's evaluations.")
+        scores = [score_episode(env, snapshot, first + i) for i in range(episodes)]
+    if env.limit_is_guess and (cut := sum(score.length == env.ep_len for score in scores)):
+        console.notice(f"{cut} episodes were cut off after {env.ep_len} steps.")
+    return np.array([score.raw_return for score in scores])
 
 
 def evaluate_command(
@@ -54,6 +80,7 @@ def evaluate_command(
     best: bool = False,
     episodes: int | None = None,
     deterministic: bool = False,
+    sample: bool = False,
     seed: int = 0,
     env_name: str | None = None,
     env_kwargs: str | None = None,
@@ -69,7 +96,8 @@ def evaluate_command(
         run: A run folder, or one checkpoint file.
         best: Take the best checkpoint instead of the latest.
         episodes: How many episodes to play. None is 100, or 3 with --render.
-        deterministic: Take the most likely action instead of sampling. DQN always does.
+        deterministic: Take the most likely action. By default the policy acts as in the run's evaluations.
+        sample: Draw each action from the policy.
         seed: Chooses the episodes.
         env_name: Play this env instead of the run's.
         env_kwargs: Arguments for the env, as JSON, instead of the run's.
@@ -84,28 +112,39 @@ def evaluate_command(
         raise BadInput("--episodes must be at least 1, and --seed at least 0.")
     if (observations or angle) and not plot:
         raise BadInput("--observations and --angle say what to draw: add --plot FILE.")
+    if deterministic and sample:
+        raise BadInput("--deterministic and --sample contradict each other: pick one.")
     saved = read_run(run, best)
     check_own_parts(saved, {"env_fn": None})
     params, spaces = params_from(saved), Spaces.from_description(saved["spaces"])
+    if sample and params.algorithm == "dqn":
+        raise BadInput("DQN's policy is the best action by Q, so there is nothing to --sample.")
     if env_name is None:
         check_saved_env_name(params.env_name, run)
     elif env_name != params.env_name:
         params = params.changed(env_name=env_name, env_kwargs={}, ep_len=None)
-    recipe = EnvRecipe.of(params if env_kwargs is None else params.changed(env_kwargs=env_kwargs))
+    params = params if env_kwargs is None else params.changed(env_kwargs=env_kwargs)
+    if env_name and not params.ep_len:
+        with EnvRecipe.of(params).make() as env:
+            params = params.changed(ep_len=guess_ep_len(params, None)[0]) if env.limit_is_guess else params
+    recipe = EnvRecipe.of(params)
     if plot:
         charts.check_picture_path(plot)
         signals = watching.signals_of(spaces, observations, angle)
-        first = read_run(Checkpoints(run.parent.parent if run.is_file() else run).first)
+        checkpoints = Checkpoints(run.parent.parent if run.is_file() else run, saved["run_id"])
+        first = checkpoints.read_own(checkpoints.first, REPLAY)
     if video:
         watching.check_video_path(video)
         check_rendering(recipe)
     if render:
         watching.check_display()
 
-    agent, choice = agent_from(saved), (deterministic, seed)
-    with recipe.make(render_mode="human" if render else None) as env:
-        spaces.check_fits(env.spaces)
-        returns = _returns(play(agent, env, env.ep_len, episodes, *choice))
+    agent, choice = agent_from(saved), True if deterministic else False if sample else None
+    unit = "iteration" if params.length_setting == "n_iter" else "step"
+    untrained = ": the policy before any training" * (not saved["progress"])
+    console.say(f"Scoring the checkpoint from {unit} {saved['progress']:,}{untrained}.")
+    returns = _returns(agent, recipe, episodes, choice, seed, "human" if render else None)
+    first_seed = derive_seed(seed, Stream.SCORING)
     interval = " (95% confidence interval)" if episodes > 1 else ""
     console.say(
         f"Eval_AverageReturn : {returns.mean()}\nEval_StdReturn : {returns.std()}\n"
@@ -116,7 +155,8 @@ def evaluate_command(
             recipe.make(render_mode="rgb_array") as env,
             watching.video_file(video, frames_per_second(env)) as add,
         ):
-            next(play(agent, AgentEnv(watching.Filmed(env.env, add), recipe.history), env.ep_len, 1, *choice))
+            filmed = LimitedEnv(watching.Filmed(env.env, add), recipe, env.ep_len)
+            score_episode(filmed, _player(agent, choice), first_seed)
         console.say(f"Wrote {video}.")
     if plot:
         players, played = (
@@ -125,11 +165,7 @@ def evaluate_command(
         )
         with recipe.make() as env:
             for label, player in players.items():
-                path = next(play(player, env, env.ep_len, 1, *choice))
+                path = sample_trajectory(env, _player(player, choice), env.ep_len, seed=first_seed)
                 played[f"{label} (return {path['reward'].sum():.1f})"] = path["observation"]
         watching.plot_episodes(played, signals, f"{params.algorithm} on {params.env_name}", plot)
         console.say(f"Wrote {plot}.")
-
-
-def _returns(paths: Iterator[PathDict]) -> np.ndarray:
-    return np.array([path["reward"].sum() for path in paths])

@@ -19,7 +19,7 @@ def export(agent: "BaseAgent[Any]", out: str | os.PathLike[str]) -> None:
     """Write the agent's policy as a SavedModel, which needs only TensorFlow to run."""
     from cs285.experiments.saved_model import save_policy
 
-    folder = Path(out).resolve()
+    folder = Path(out).expanduser().resolve()
     _check_free(folder)
     folder.parent.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(dir=folder.parent) as scratch:  # so that it appears whole or not at all

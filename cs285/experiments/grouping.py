@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 import gymnasium as gym
 
 from cs285.configs import RunConfig
-from cs285.configs.base import FREE_ON_RESUME
+from cs285.configs.base import NOT_LEARNING
 from cs285.infrastructure.history import History
 from cs285.infrastructure.run_folder import saved_settings
 
@@ -18,7 +18,6 @@ Settings = Mapping[str, Any]
 
 TASK = ("algorithm", "env_name")
 KINDS = (*TASK, "preset")  # these bring many other settings with them, which a legend need not repeat
-NOT_LEARNING = FREE_ON_RESUME | {"seed", "exp_name", "logdir", "best_by"}
 TIME_STAMP = re.compile(r"_\d\d-\d\d-\d{4}_\d\d-\d\d-\d\d$")
 
 
@@ -36,9 +35,15 @@ def describe(settings: Settings) -> str:
     def word(name: str, value: Any) -> str:
         if value is False:
             return name.removeprefix("dont_") if name.startswith("dont_") else f"no {name}"
-        return name if value is True else str(value) if name in TASK else f"{name}={_short(value)}"
+        return (
+            name
+            if value is True
+            else str(value)
+            if name in (*TASK, "exp_name")
+            else f"{name}={_short(value)}"
+        )
 
-    return ", ".join(word(name, value) for name, value in settings.items())
+    return ", ".join(word(name, value) for name, value in settings.items() if value != "")
 
 
 def differences(all_settings: Sequence[Settings]) -> list[dict[str, Any]]:
@@ -56,15 +61,22 @@ def differences(all_settings: Sequence[Settings]) -> list[dict[str, Any]]:
 def group_runs(runs: Sequence[History]) -> dict[str, list[History]]:
     """The seeds of each setting, under a label made of the settings that differ."""
     by_settings = split(
-        [(run, learning_settings(run.params)) for run in runs if run.params],
+        [
+            (run, learning_settings(run.params) | _identity(run.params, run.own_parts))
+            for run in runs
+            if run.params
+        ],
         lambda pair: json.dumps(pair[1], sort_keys=True),
     )
     shown = differences([pairs[0][1] for pairs in by_settings])
     groups: dict[str, list[History]] = {}
     for settings, pairs in sorted(zip(shown, by_settings, strict=True), key=lambda pair: _order(pair[0])):
-        label = describe(settings) or pairs[0][1]["algorithm"]
-        for name, seeds in _without_repeats([run for run, _ in pairs]).items():
-            _add(groups, f"{label}, {name}" if name and settings else name or label, seeds)
+        label, seeds = describe(settings) or pairs[0][1]["algorithm"], [run for run, _ in pairs]
+        if len({run.params and run.params.seed for run in seeds}) == len(seeds):
+            _add(groups, label, seeds)
+        else:  # one seed twice means that the code changed in between
+            for run in seeds:
+                _add(groups, f"{label}, {run.name}" if settings else run.name, [run])
     for run in runs:
         if not run.params:
             _add(groups, TIME_STAMP.sub("", run.name), [run])
@@ -78,22 +90,12 @@ def split(items: Iterable[T], key: Callable[[T], Hashable]) -> list[list[T]]:
     return list(parts.values())
 
 
-def _without_repeats(runs: list[History]) -> dict[str, list[History]]:
-    """One seed twice means that the code changed in between, so those runs must not be averaged."""
-
-    def has_repeats(part: list[History]) -> bool:
-        return len({run.params and run.params.seed for run in part}) < len(part)
-
-    if not has_repeats(runs):
-        return {"": runs}
-    groups: dict[str, list[History]] = {}
-    for part in split(runs, lambda run: run.params and run.params.exp_name):
-        if has_repeats(part):
-            for run in part:
-                _add(groups, run.name, [run])
-        else:
-            _add(groups, part[0].params.exp_name if part[0].params else "", part)
-    return groups
+def _identity(params: RunConfig, own_parts: Mapping[str, str]) -> dict[str, str]:
+    """What else makes runs unlike. The handouts end each exp_name in its seed, as in q2_dqn_1."""
+    name = re.sub(rf"([_-]|[_-]?seed[_-]?){params.seed}$", "", params.exp_name)
+    return {"exp_name": name} | {
+        part: own_parts.get(part, "") for part in ("agent_class", "network", "env_fn")
+    }
 
 
 def _add(groups: dict[str, list[History]], label: str, runs: list[History]) -> None:

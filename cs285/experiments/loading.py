@@ -13,11 +13,14 @@ if TYPE_CHECKING:
     from cs285.agents.base_agent import BaseAgent
 
 
-def agent_from(saved: State, network: Any = None, agent_class: Any = None) -> "BaseAgent[Any]":
+def agent_from(
+    saved: State, network: Any = None, agent_class: Any = None, env_fn: Any = None
+) -> "BaseAgent[Any]":
     check_own_parts(saved, {"network": network, "agent_class": agent_class})
     params = params_from(saved)
     agent_class = agent_class or pkgutil.resolve_name(params.agent_class)
     spaces = Spaces.from_description(saved["spaces"])
     agent: BaseAgent[Any] = agent_class(spaces, params, **({"network": network} if network else {}))
     agent.set_state(saved["agent"], skip=REPLAY)
+    agent.has_own_env, agent.env_fn = "env_fn" in saved["own_parts"], env_fn
     return agent

@@ -1,6 +1,7 @@
 """Plotting runs against each other."""
 
 import difflib
+import glob
 import operator
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -11,7 +12,8 @@ from cs285.errors import BadInput
 from cs285.experiments.grouping import TASK, describe, group_runs, learning_settings
 from cs285.experiments.reference import mismatches, read_references
 from cs285.infrastructure import charts, console
-from cs285.infrastructure.history import EVENTS, TABLE, Axis, History
+from cs285.infrastructure.history import EVENTS, OUR_EVENTS, Axis, History
+from cs285.infrastructure.tables import TABLE
 
 Groups = Mapping[str, Sequence[History]]
 _task = operator.attrgetter(*TASK)
@@ -37,11 +39,16 @@ def plot(
         title: By default, the algorithm and the env.
         reference: Also draw what the reference solution got with the same settings.
     """
-    out = Path(out)
+    out = Path(out).expanduser()
     charts.check_picture_path(out)
     if not 0 <= (smoothing or 0) < 1:
         raise BadInput(f"--smoothing {smoothing} must be at least 0 and below 1.")
-    histories = [History.read(folder) for folder in find_runs([Path(run) for run in runs])]
+    histories = [
+        History.read(folder)
+        for folder in find_runs(
+            [Path(run).expanduser() for run in ([runs] if isinstance(runs, str | Path) else runs)]
+        )
+    ]
     tags = tags or (common_return_tag(histories),)
     _check_tags(histories, tags)
     groups = group_runs(histories)
@@ -55,15 +62,24 @@ def plot(
 
 
 def find_runs(paths: Sequence[Path]) -> list[Path]:
+    """Our run folders, and other programs' event files."""
     if not paths:
         raise BadInput("Name at least one run folder: cs285 plot RUN... --out FILE")
     runs: dict[Path, Path] = {}
     for path in paths:
         if not path.exists():
             raise BadInput(f"There is no run folder at {path}.")
-        if path.match(TABLE) or path.match(EVENTS):
-            path = path.parent
-        found = sorted({log.parent for pattern in (TABLE, EVENTS) for log in path.rglob(pattern)})
+        # Unlike Path.rglob, this follows links.
+        below = (glob.glob(f"**/{name}", root_dir=path, recursive=True) for name in (TABLE, EVENTS))
+        logs = [path] if path.is_file() else [path / name for names in below for name in names]
+        # Another program's event file is a run of its own: students often have several in one folder.
+        found = sorted(
+            {
+                log.parent if log.match(TABLE) or log.match(OUR_EVENTS) else log
+                for log in logs
+                if log.is_file()
+            }
+        )
         if not found:
             raise BadInput(f"There is no {TABLE} or TensorBoard event file in or under {path}.")
         runs |= {run.resolve(): run for run in found}

@@ -10,7 +10,7 @@ import numpy as np
 from gymnasium.spaces import Box, Dict, Discrete, MultiDiscrete, Space, Tuple
 
 from cs285.infrastructure.backend import tf
-from cs285.infrastructure.spaces import Spaces, is_channels_first
+from cs285.infrastructure.spaces import Spaces
 from cs285.objectives.shapes import Tensor
 from cs285.policies.base_policy import BasePolicy
 
@@ -46,11 +46,10 @@ def _specs(space: Space[Any], name: str) -> Any:
 
 
 def _to_inputs(spaces: Spaces, obs: Any) -> Tensor:
-    if not spaces.pixels:
+    if not spaces.image_axes:
         return _flatten(spaces.observation, obs)
-    if obs.shape.rank == 3:
-        return obs[..., None]
-    return tf.transpose(obs, (0, 2, 3, 1)) if is_channels_first(obs.shape[1:]) else obs
+    image = tf.transpose(obs, (0, *(axis + 1 for axis in spaces.image_axes)))
+    return tf.cast(tf.reshape(image, (-1, *spaces.input_shape)), spaces.input_dtype)
 
 
 def _flatten(space: Space[Any], obs: Any) -> Tensor:

@@ -11,15 +11,17 @@ import numpy as np
 from cs285.errors import RunFailed
 from cs285.infrastructure.atari_wrappers import is_atari
 from cs285.infrastructure.frames import join_frames
+from cs285.infrastructure.observations import View
 from cs285.infrastructure.spaces import Spaces
 
 
 class AgentEnv(gym.Wrapper[np.ndarray, Any, Any, Any]):
     """Gives network inputs, takes a policy's actions as sampled, and stops at the first bad number."""
 
-    def __init__(self, env: gym.Env[Any, Any], history: int = 1) -> None:
+    def __init__(self, env: gym.Env[Any, Any], view: View | None = None) -> None:
         super().__init__(env)
-        self.spaces = Spaces(env.observation_space, env.action_space, history, is_atari(env))
+        self.spaces = Spaces(env.observation_space, env.action_space, view or View(), is_atari(env))
+        history = self.spaces.history
         *image_size, width = self.spaces.input_shape
         self._frame_shape = (*image_size, width // history)
         self._frames: collections.deque[np.ndarray] = collections.deque(maxlen=history)
@@ -67,11 +69,15 @@ class AgentEnv(gym.Wrapper[np.ndarray, Any, Any, Any]):
     def _observe(self, ob: Any) -> np.ndarray:
         try:
             frame = self.spaces.to_frame(ob)
-        except (TypeError, ValueError, LookupError):
-            raise self._failure(f"{ob!r:.100}, which is not in {self.observation_space},") from None
+        except (TypeError, ValueError, LookupError) as error:
+            cause = f"it has no {error}" if isinstance(error, KeyError) else error
+            raise self._failure(f"an observation that is not in {self.observation_space} ({cause})") from None
         if frame.shape != self._frame_shape:
             raise self._failure(f"an observation of shape {frame.shape}, not {self.observation_space},")
-        if frame.ndim == 1 and not math.isfinite(sum(frame.tolist())):  # quicker than np.isfinite
+        # Either sum is quicker than np.isfinite.
+        if frame.dtype != np.uint8 and not math.isfinite(
+            sum(frame.tolist()) if frame.ndim == 1 else frame.sum()
+        ):
             raise self._failure("an observation with NaN or infinity in it")
         if self.spaces.history == 1:
             return frame

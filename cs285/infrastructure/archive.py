@@ -1,6 +1,7 @@
 """The checkpoint file format: a zip of `state.json` and one zstd-compressed `.npy` per array."""
 
 import contextlib
+import itertools
 import json
 import os
 import zipfile
@@ -14,8 +15,9 @@ import zstandard
 from cs285.errors import BadInput
 from cs285.infrastructure.state import State
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 ARRAY = "__array__"
+ASIDE = "set_aside"
 
 
 class Unreadable(BadInput):
@@ -44,6 +46,15 @@ def atomic_write(path: Path) -> Iterator[IO[bytes]]:
         os.fsync(file.fileno())
 
 
+def set_aside(path: Path) -> None:
+    """Move a file that we cannot vouch for out of the way, under a name that no reader looks for."""
+    name = path.name.replace("tfevents", "tf-events")
+    places = (path.parent / ASIDE / f"{number}_{name}" for number in itertools.count(1))
+    place = next(place for place in places if not os.path.lexists(place))
+    place.parent.mkdir(exist_ok=True)
+    path.rename(place)
+
+
 def write_state(path: Path, state: State) -> None:
     with atomic_write(path) as file, zipfile.ZipFile(file, "w") as archive:
         compressor = zstandard.ZstdCompressor(level=1)
@@ -62,12 +73,12 @@ def read_state(path: Path, skip: Collection[str] = ()) -> State:
     try:
         with zipfile.ZipFile(path) as archive:
             state = json.loads(archive.read("state.json"))
-            if state["format"] != FORMAT_VERSION:
+            if state["format"] > FORMAT_VERSION:
                 raise BadInput(f"{path} has format {state['format']}, from a newer release. Upgrade cs285.")
             return dict(_with_arrays(state, archive, skip))
-    except BadInput:
+    except (BadInput, MemoryError):
         raise
-    except (OSError, zipfile.BadZipFile, zstandard.ZstdError, KeyError, ValueError, EOFError) as error:
+    except Exception as error:  # one flipped bit can make zipfile raise almost anything
         raise Unreadable(f"{path} is not a readable checkpoint ({error})") from error
 
 

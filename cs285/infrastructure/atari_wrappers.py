@@ -11,6 +11,7 @@ Step = tuple[Any, SupportsFloat, bool, bool, dict[str, Any]]
 
 SCORE = "score"  # the info key under which a finished game reports its raw return and length
 FRAME_SKIP = 4
+FRAMES_PER_SECOND = 60  # the console's, though ale-py says 30
 
 
 def is_atari(env: Env) -> bool:
@@ -63,8 +64,10 @@ class LifeLossEndsEpisode(gym.Wrapper[Any, Any, Any, Any]):
         return ob, reward, terminated or life_lost, truncated, info
 
 
-def wrap_deepmind(env: Env, *, learning: bool = True, max_episode_steps: int | None = None) -> Env:
-    """84x84 grey frames, one per four of the emulator's, after up to 30 no-ops and FIRE.
+def wrap_deepmind(
+    env: Env, *, learning: bool = True, max_episode_steps: int | None = None, frame_skip: int = FRAME_SKIP
+) -> Env:
+    """84x84 grey frames, one per `frame_skip` of the emulator's, after up to 30 no-ops and FIRE.
 
     For `learning`, a lost life ends the episode and rewards are cut to their sign. Either way,
     a finished game reports its raw score in `info["score"]`.
@@ -72,7 +75,9 @@ def wrap_deepmind(env: Env, *, learning: bool = True, max_episode_steps: int | N
     game: Any = env.unwrapped
     game._frameskip = 1  # ids such as ALE/Pong-v5 skip frames themselves, which would multiply with our skip
     game._obs_type = "ram"  # the cheapest: the wrapper drops these, and reads only the screens that it needs
-    env = AtariPreprocessing(env, noop_max=30, frame_skip=FRAME_SKIP, grayscale_newaxis=True)
+    noops = 30 if game.get_action_meanings()[0] == "NOOP" else 0  # a few board games cannot wait
+    env = AtariPreprocessing(env, noop_max=noops, frame_skip=frame_skip, grayscale_newaxis=True)
+    env.metadata = env.metadata | {"render_fps": FRAMES_PER_SECOND / frame_skip}
     if "FIRE" in game.get_action_meanings():
         env = FireToStart(env)
     if max_episode_steps:

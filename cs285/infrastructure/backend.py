@@ -2,13 +2,11 @@
 
 import contextlib
 import os
-import random
 import sys
 from collections.abc import Iterator
 
-import numpy as np
-
 from cs285.errors import BadInput
+from cs285.infrastructure.seeds import borrowed_globals
 
 
 @contextlib.contextmanager
@@ -33,29 +31,61 @@ with _quiet():
     import keras
     import tensorflow as tf
 
-    GPUS = tf.config.list_physical_devices("GPU")
+    tf.config.list_physical_devices("GPU")  # the first look for them is noisy too
 
-__all__ = ["configure", "keras", "seeded_weights", "tf"]
-
-
-def configure(*, use_gpu: bool, which_gpu: int, eager: bool) -> None:
-    if use_gpu and which_gpu >= len(GPUS):
-        raise BadInput(
-            f"--use_gpu asks for GPU {which_gpu}, but TensorFlow sees {len(GPUS) or 'no'} GPUs. "
-            "Leave the flag out to train on the CPU."
-        )
-    with contextlib.suppress(RuntimeError):  # a program that has already run TensorFlow keeps its devices
-        tf.config.set_visible_devices([GPUS[which_gpu]] if use_gpu else [], "GPU")
-    tf.config.run_functions_eagerly(eager)
+__all__ = ["building", "keras", "running", "tf"]
 
 
 @contextlib.contextmanager
-def seeded_weights(seed: int) -> Iterator[None]:
-    """Keras seeds new weights from the global generators. The caller gets those back as they were."""
-    python_state, numpy_state = random.getstate(), np.random.get_state()  # noqa: NPY002
-    keras.utils.set_random_seed(seed)
+def running(*, use_gpu: bool, which_gpu: int, eager: bool) -> Iterator[None]:
+    """A run's device and mode. Unlike hiding devices, this works after TensorFlow has run, and is undone."""
+    gpus = tf.config.get_visible_devices("GPU")
+    if use_gpu and which_gpu >= len(gpus):
+        raise BadInput(
+            f"--use_gpu asks for GPU {which_gpu}, but TensorFlow sees {len(gpus) or 'no'} GPUs. "
+            "Leave the flag out to train on the CPU."
+        )
+    device = tf.device(f"/GPU:{which_gpu}" if use_gpu else "/CPU:0") if gpus else contextlib.nullcontext()
+    was_eager = tf.config.functions_run_eagerly()
+    tf.config.run_functions_eagerly(eager or was_eager)
+    try:
+        with device, stock_keras():
+            yield
+    finally:
+        tf.config.run_functions_eagerly(was_eager)
+
+
+@contextlib.contextmanager
+def stock_keras() -> Iterator[None]:
+    """Our networks are float32 with channels last, whatever the caller has set for theirs."""
+    config = keras.config
+    floatx, policy, layout = config.floatx(), config.dtype_policy(), config.image_data_format()
+
+    def choose(floatx: str, policy: object, layout: str) -> None:
+        config.set_floatx(floatx)
+        config.set_dtype_policy(policy)
+        config.set_image_data_format(layout)
+
+    choose("float32", "float32", "channels_last")
     try:
         yield
     finally:
-        random.setstate(python_state)
-        np.random.set_state(numpy_state)  # noqa: NPY002
+        choose(floatx, policy, layout)
+
+
+@contextlib.contextmanager
+def building(seed: int) -> Iterator[None]:
+    """Keras seeds new weights from Python's global generator."""
+    with borrowed_globals(seed), stock_keras():
+        yield
+
+
+@contextlib.contextmanager
+def seeded_operations(seed: int) -> Iterator[None]:
+    """For a user's agent that calls tf.random. The caller's stream cannot be put back, so it goes on anew."""
+    later = int(tf.random.uniform((), maxval=2**31 - 1, dtype=tf.int32))
+    tf.random.set_seed(seed)
+    try:
+        yield
+    finally:
+        tf.random.set_seed(later)

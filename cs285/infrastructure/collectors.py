@@ -30,12 +30,12 @@ class Collector(Stateful):
         self.iterations = self.env_steps = 0
         self.returns: list[float] = []
         self.lengths: list[int] = []
-        self.has_new_scores = False
+        self.new_scores: list[Score] = []  # of the latest iteration
         self.params, self.recipe = params, recipe
         self._workers: list[Worker] = []
         self._num_workers = params.num_workers
         if self._num_workers is None:
-            spare_cores = 0 if in_process or not recipe.runs_in_parallel else cpu_count() - 1
+            spare_cores = 0 if in_process or not recipe.is_stock else cpu_count() - 1
             self._num_workers = min(spare_cores, MOST_DEFAULT_WORKERS)
 
     @property
@@ -113,7 +113,7 @@ class EpisodeCollector(Collector):
                 missing -= get_pathlength(path)
         scores = [Score.of(path) for path in paths]
         self.returns, self.lengths = [s.raw_return for s in scores], [s.length for s in scores]
-        self.has_new_scores = True
+        self.new_scores = scores
         return self._count(paths)
 
 
@@ -152,7 +152,7 @@ class StretchCollector(Collector):
             self._workers = [Worker(Playground(self.recipe, processes=wanted + 1))]
         elif self.params.collects_while_learning:  # this thread is busy learning
             self._workers = [ProcessWorker(playground) for _ in range(min(wanted, groups))]
-            local = ThreadWorker if self.recipe.runs_in_parallel else Worker
+            local = ThreadWorker if self.recipe.is_stock else Worker
             self._workers = self._workers or [local(playground)]
         else:
             others = [ProcessWorker(playground) for _ in range(min(wanted, groups - 1))]
@@ -168,7 +168,7 @@ class StretchCollector(Collector):
         results = [result for worker in self._workers for result in worker.result()]
         paths = self._count([path for group_paths, _ in results for path in group_paths])
         finished = sorted((ending for _, endings in results for ending in endings), key=lambda e: e[0])
-        self.has_new_scores = bool(finished)
+        self.new_scores = [score for _, score in finished]
         if finished:
             window = self.params.return_window
             self.returns = (self.returns + [score.raw_return for _, score in finished])[-window:]

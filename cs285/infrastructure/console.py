@@ -1,23 +1,65 @@
 """What a run prints. A reader that goes away, as `| head` does, must not end the run."""
 
+import contextlib
+import errno
 import os
 import sys
-from typing import Any, TextIO
+from collections.abc import Callable, Iterator
+from typing import Any, TextIO, cast
 
 from tqdm import tqdm
 
+READER_IS_GONE = (errno.EPIPE, errno.EIO, errno.EINVAL)  # a pipe, a terminal, a pipe on Windows
 
-def say(text: str, stream: TextIO | None = None) -> None:
-    stream = stream or sys.stdout
-    try:
-        tqdm.write(text, file=stream)  # keeps a progress bar below the text
-        stream.flush()
-    except BrokenPipeError:
-        os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
+
+class Forgiving:
+    """A stream that outlives its reader, and escapes the characters that it cannot encode."""
+
+    def __init__(self, stream: TextIO) -> None:
+        self._stream = stream
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._stream, name)
+
+    def write(self, text: str) -> int:
+        try:
+            self._unless_gone(self._stream.write, text)
+        except UnicodeEncodeError:
+            encoding = self._stream.encoding
+            self.write(text.encode(encoding, "backslashreplace").decode(encoding))
+        return len(text)
+
+    def flush(self) -> None:
+        self._unless_gone(self._stream.flush)
+
+    def _unless_gone(self, call: Callable[..., object], *args: str) -> None:
+        try:
+            call(*args)
+        except OSError as error:
+            if error.errno not in READER_IS_GONE:
+                raise
+            os.dup2(os.open(os.devnull, os.O_WRONLY), self._stream.fileno())
+
+
+@contextlib.contextmanager
+def forgiving_streams() -> Iterator[None]:
+    """For everything that prints, a user's env included."""
+    out, err = cast(TextIO, Forgiving(sys.stdout)), cast(TextIO, Forgiving(sys.stderr))
+    with contextlib.redirect_stdout(out), contextlib.redirect_stderr(err):
+        try:
+            yield
+        finally:
+            out.flush()
+
+
+def say(text: str, is_aside: bool = False) -> None:
+    stream = sys.stderr if is_aside else sys.stdout
+    with tqdm.external_write_mode(file=stream):  # keeps a progress bar below the text
+        print(text, file=Forgiving(stream), flush=True)
 
 
 def notice(text: str) -> None:
-    say(f"note: {text}", sys.stderr)
+    say(f"note: {text}", is_aside=True)
 
 
 def progress_bar(done: int, total: int) -> "tqdm[Any]":

@@ -43,8 +43,8 @@ def exploration_schedule(params: DQNConfig) -> Schedule:
     fall = params.epsilon_steps or params.horizon / 10
     if params.epsilon_late is None:
         return LinearSchedule(fall, params.epsilon_final)
-    late = params.horizon / 8
-    endpoints = [(0, 1.0), (min(fall, late), params.epsilon_final), (late, params.epsilon_final)]
+    late = params.epsilon_late_steps or params.horizon / 8
+    endpoints = [(0, 1.0), (min(fall, late), params.epsilon_final), (late, params.epsilon_late)]
     return PiecewiseSchedule(endpoints, outside_value=params.epsilon_late)
 
 
@@ -59,11 +59,11 @@ def optimizer_spec(params: DQNConfig) -> OptimizerSpec:
 
 
 def _lander(**changes: Any) -> DQNConfig:
-    return DQNConfig(env_name="LunarLander-v3", **changes).for_env("discrete")
+    return DQNConfig(env_name="LunarLander-v3", preset="course", **changes).for_env("discrete")
 
 
 def _atari(**changes: Any) -> DQNConfig:
-    return DQNConfig(**changes).for_env("atari")
+    return DQNConfig(preset="course", **changes).for_env("atari")
 
 
 def lander_model(ob_dim: int, num_actions: int) -> Any:
@@ -92,7 +92,7 @@ def atari_exploration_schedule(num_timesteps: int) -> Schedule:
 
 def get_env_kwargs(env_name: str) -> dict[str, Any]:
     """The course preset for an env, as the homework's dictionary."""
-    params, spaces = settle(DQNConfig(env_name=env_name))
+    params, spaces = settle(DQNConfig(env_name=env_name, preset="course"))
     names = (
         "num_timesteps replay_buffer_size learning_starts learning_freq target_update_freq "
         "frame_history_len grad_norm_clipping batch_size"

@@ -1,10 +1,12 @@
 """Stepping several envs at once, in this process or across several."""
 
+import dataclasses
 import itertools
 
 import numpy as np
 
 from cs285.infrastructure.envs import EnvRecipe, LimitedEnv
+from cs285.infrastructure.seeds import Stream, derive_seed, seed_globals
 from cs285.infrastructure.utils import Score
 from cs285.infrastructure.workers import ProcessWorker, Worker
 
@@ -20,13 +22,20 @@ class Envs:
         self._envs: list[LimitedEnv] = []
 
     def begin(self) -> list[np.ndarray]:
-        self._envs = [self._recipe.make(learning=True) for _ in self._seeds]
+        self._envs = [
+            dataclasses.replace(self._recipe, seed=seed).make(learning=True) for seed in self._seeds
+        ]
+        # Envs with images may be spread over any number of processes, so no two may share a global generator.
+        self._reseeds, self._steps = self._envs[0].spaces.pixels and not self._recipe.is_stock, 0
         return [env.reset(seed=seed)[0] for env, seed in zip(self._envs, self._seeds, strict=True)]
 
     def step(self, actions: np.ndarray) -> tuple[list[np.ndarray], list[Outcome]]:
         """What the policy sees next, which after an ending is a new episode, and what came of each action."""
         obs, outcomes = [], []
+        self._steps += 1
         for i, env in enumerate(self._envs):
+            if self._reseeds:
+                seed_globals(derive_seed(self._seeds[i], Stream.TRAINING, self._steps))
             next_ob, reward, terminal, truncated, info = env.step(actions[i])
             ended = terminal or truncated
             outcomes.append(

@@ -1,22 +1,28 @@
 """From an env's name, or a user's factory, to as many ready envs as a run needs."""
 
+import contextlib
 import dataclasses
 import difflib
 import importlib
 import os
 import sys
+import traceback
 import warnings
 from collections.abc import Callable
 from typing import Any, TypeVar
 
 import gymnasium as gym
+import numpy as np
 from gymnasium.envs.registration import EnvSpec
 from gymnasium.wrappers import TimeLimit
 
 from cs285.configs import RunConfig
+from cs285.configs.families import MUJOCO_TASKS
 from cs285.errors import BadInput
 from cs285.infrastructure.agent_env import AgentEnv
 from cs285.infrastructure.atari_wrappers import FRAME_SKIP, SCORE, Env, is_atari, wrap_deepmind
+from cs285.infrastructure.observations import View
+from cs285.infrastructure.seeds import borrowed_globals, seed_globals
 from cs285.infrastructure.spaces import Spaces
 from cs285.infrastructure.utils import Score
 
@@ -25,10 +31,6 @@ Config = TypeVar("Config", bound=RunConfig)
 
 DEFAULT_EP_LEN = 1000
 ATARI_FRAME_CAP = 108_000
-MUJOCO_TASKS = (
-    "Ant HalfCheetah Hopper Humanoid HumanoidStandup InvertedDoublePendulum InvertedPendulum "
-    "Reacher Swimmer Walker2d"
-).split()
 SUCCESSORS = {
     "LunarLander-v2": "LunarLander-v3",
     "LunarLanderContinuous-v2": "LunarLanderContinuous-v3",
@@ -45,48 +47,57 @@ class EnvRecipe:
     source: EnvSpec | EnvFactory
     kwargs: dict[str, Any]
     ep_len: int | None = None
-    history: int = 1
+    view: View = View()  # noqa: RUF009 (a tuple)
+    seed: int = 0  # for a constructor that draws from the global generators
 
     @classmethod
     def of(cls, params: RunConfig, env_fn: EnvFactory | None = None) -> "EnvRecipe":
         source = env_fn or find_spec(params.env_name)
-        return cls(source, params.env_kwargs, params.ep_len, params.frame_history_len)
+        return cls(source, params.env_kwargs, params.ep_len, View.of(params), params.seed)
 
     @property
-    def runs_in_parallel(self) -> bool:
-        """Nothing says that a user's env can run twice at once, or in another thread."""
+    def is_stock(self) -> bool:
+        """Gymnasium's own envs can run twice at once and in any thread, and keep to their own generators."""
         entry_point = str(getattr(self.source, "entry_point", ""))
         return entry_point.startswith(("gymnasium.", "ale_py."))
 
+    def isolated(self, seed: int | None = None) -> contextlib.AbstractContextManager[None]:
+        """Keeps an env that may draw from the global generators apart from all other users of them."""
+        return contextlib.nullcontext() if self.is_stock else borrowed_globals(seed)
+
     def make(self, *, learning: bool = False, render_mode: str | None = None) -> "LimitedEnv":
         """A new env. With `learning`, Atari's lives are episodes and its rewards are signs."""
-        kwargs = self.kwargs | ({"render_mode": render_mode} if render_mode else {})
+        kwargs: dict[str, Any] = self.kwargs | ({"render_mode": render_mode} if render_mode else {})
+        declared = None  # a limit that is ours to enforce, and so ours to change
         if isinstance(self.source, EnvSpec):
-            env, own_limit = _make_registered(self.source, kwargs), self.source.max_episode_steps
-        else:
-            env = self.source(**kwargs)
-            if not isinstance(env, gym.Env):
-                raise BadInput(f"The env factory must return a gymnasium.Env, not {type(env).__name__}.")
-            own_limit = _time_limit(env)
-            if own_limit and self.ep_len and self.ep_len > own_limit:
-                raise BadInput(f"ep_len {self.ep_len} is beyond the factory's own time limit of {own_limit}.")
+            declared = kwargs.pop("max_episode_steps", self.source.max_episode_steps)
+        with self.isolated(self.seed):
+            env = _construct(self.source, kwargs)
         if is_atari(env) and env.observation_space == env.unwrapped.observation_space and _has_screen(env):
-            limit = self.ep_len or ATARI_FRAME_CAP // FRAME_SKIP
-            env = wrap_deepmind(env, learning=learning, max_episode_steps=limit)
-            return AtariGame(env, self.history, limit)
-        own_limit = own_limit or (ATARI_FRAME_CAP if is_atari(env) else None)
+            skip = _frame_skip(env, kwargs)
+            limit = self.ep_len or declared or ATARI_FRAME_CAP // skip
+            env = wrap_deepmind(env, learning=learning, max_episode_steps=limit, frame_skip=skip)
+            return AtariGame(env, self, limit)
+        built_in = min((layer._max_episode_steps for layer in _time_limits(env)), default=None)
+        if built_in and self.ep_len and self.ep_len > built_in:
+            raise BadInput(f"ep_len {self.ep_len} is beyond the env's own time limit of {built_in}.")
+        limits = [limit for limit in (declared, built_in) if limit and limit > 0]
+        own_limit = min(limits, default=ATARI_FRAME_CAP if is_atari(env) else None)
         limit = self.ep_len or own_limit or DEFAULT_EP_LEN
-        return LimitedEnv(
-            TimeLimit(env, limit), self.history, limit, limit_is_guess=not (self.ep_len or own_limit)
-        )
+        return LimitedEnv(TimeLimit(env, limit), self, limit, limit_is_guess=not (self.ep_len or own_limit))
 
 
 class LimitedEnv(AgentEnv):
     """An env whose episodes are sure to end, after `ep_len` steps at the latest."""
 
-    def __init__(self, env: Env, history: int, ep_len: int, limit_is_guess: bool = False) -> None:
-        super().__init__(env, history)
-        self.ep_len, self.limit_is_guess = ep_len, limit_is_guess
+    def __init__(self, env: Env, recipe: EnvRecipe, ep_len: int, limit_is_guess: bool = False) -> None:
+        super().__init__(env, recipe.view)
+        self.ep_len, self.limit_is_guess, self._is_stock = ep_len, limit_is_guess, recipe.is_stock
+
+    def reset(self, *, seed: int | None = None, options: Any = None) -> tuple[np.ndarray, dict[str, Any]]:
+        if seed is not None and not self._is_stock:
+            seed_globals(seed)
+        return super().reset(seed=seed, options=options)
 
     def score(self, info: dict[str, Any]) -> Score | None:
         """What to log for the episode that has just ended with this `info`."""
@@ -105,8 +116,8 @@ def settle(params: Config, env: Env | Spaces | None = None) -> tuple[Config, Spa
         with EnvRecipe.of(params).make() as named_env:
             env = named_env.spaces
     spaces = env if isinstance(env, Spaces) else AgentEnv.of(env).spaces
-    params = params.for_env(spaces.family)
-    return params, dataclasses.replace(spaces, history=params.frame_history_len)
+    params = params.for_env(dataclasses.replace(spaces, view=View.of(params)).family)
+    return params, dataclasses.replace(spaces, view=View.of(params))
 
 
 def find_spec(env_name: str) -> EnvSpec:
@@ -122,6 +133,8 @@ def find_spec(env_name: str) -> EnvSpec:
                 f"Cannot import {module!r} for --env_name {env_name}: {error}. "
                 "Name a module, without .py, that is installed or in the current folder."
             ) from error
+        except Exception as error:
+            raise BadInput(f"Importing {module!r} failed:\n{_own_traceback(error)}") from error
     if env_id not in gym.registry:
         _load_atari()
     if env_id not in gym.registry:
@@ -141,6 +154,28 @@ def get_wrapper_by_name(env: Env, classname: str) -> Env:
     return env
 
 
+def _construct(source: EnvSpec | EnvFactory, kwargs: dict[str, Any]) -> Env:
+    try:
+        env = _make_registered(source, kwargs) if isinstance(source, EnvSpec) else source(**kwargs)
+    except (BadInput, MemoryError):
+        raise
+    except Exception as error:
+        raise BadInput(f"Making the env failed:\n{_own_traceback(error)}") from error
+    if not isinstance(env, gym.Env):
+        raise BadInput(f"The env factory must return a gymnasium.Env, not {type(env).__name__}.")
+    for name in ("observation_space", "action_space"):
+        if not isinstance(getattr(env, name, None), gym.Space):
+            raise BadInput(f"The env's {name} must be a Gymnasium space.")
+    return env
+
+
+def _own_traceback(error: Exception) -> str:
+    """The last line that ran, which is where the env's author must look, and the error."""
+    return "".join(
+        traceback.format_tb(error.__traceback__)[-1:] + traceback.format_exception_only(error)
+    ).rstrip()
+
+
 def _make_registered(spec: EnvSpec, kwargs: dict[str, Any]) -> Env:
     entry_point = str(spec.entry_point)
     if entry_point.startswith("gymnasium.envs.mujoco"):
@@ -157,8 +192,23 @@ def _make_registered(spec: EnvSpec, kwargs: dict[str, Any]) -> Env:
         raise BadInput(f"Cannot make {spec.id}: {reason.rstrip('.')}.{hint}") from error
 
 
-def _time_limit(env: Env) -> int | None:
-    return env.get_wrapper_attr("_max_episode_steps") if env.has_wrapper_attr("_max_episode_steps") else None
+def _time_limits(env: Any) -> list[Any]:
+    """Each wrapper that limits an episode's length, and the env itself if it does."""
+    inner = _time_limits(env.env) if isinstance(env, gym.Wrapper) else []
+    return [env, *inner] if getattr(env, "_max_episode_steps", None) else inner
+
+
+def _frame_skip(env: Env, kwargs: dict[str, Any]) -> int:
+    """Frames to an action. The skipping moves to our wrapper, so a limit beneath it must count frames."""
+    if not isinstance(env.action_space, gym.spaces.Discrete):
+        raise BadInput("Atari's preprocessing needs its discrete actions. Leave `continuous` out.")
+    own = getattr(env.unwrapped, "_frameskip", 1)
+    skip = kwargs.get("frameskip", own if type(own) is int and own > 1 else FRAME_SKIP)
+    if type(skip) is not int:
+        raise BadInput(f"Atari's preprocessing needs one whole number as frameskip, not {skip}.")
+    for layer in _time_limits(env):
+        layer._max_episode_steps *= skip if own != 1 else 1
+    return skip
 
 
 def _has_screen(env: Env) -> bool:

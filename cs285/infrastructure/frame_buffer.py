@@ -56,8 +56,7 @@ class MemoryOptimizedReplayBuffer(Stateful):
         self.age = np.zeros(slots, np.int32)  # steps since the episode began
         self.ready = np.zeros(slots, bool)  # holds a whole transition, with all of its frames
         self.frames_seen = [0] * num_envs
-        # Not saved: after a resume every env starts afresh, and the cut acts as a truncation.
-        self._mid_episode = [False] * num_envs
+        self.forget_episodes()
         self._newest = [0] * num_envs
 
     def store_frame(self, frame: np.ndarray, *, env: int = 0) -> int:
@@ -111,6 +110,10 @@ class MemoryOptimizedReplayBuffer(Stateful):
                 self.store_effect(slot, action, reward, done, truncated=truncated, last_frame=next_frames[t])
                 if self._mid_episode[env]:
                     self.store_frame(next_frames[t], env=env)
+
+    def forget_episodes(self) -> None:
+        """Every env starts afresh, and the cut acts as a truncation."""
+        self._mid_episode = [False] * len(self.frames_seen)
 
     def encode_recent_observation(self, *, env: int = 0) -> np.ndarray:
         return self._observations(np.array([self._newest[env]]))[0]
@@ -182,7 +185,7 @@ class MemoryOptimizedReplayBuffer(Stateful):
 
     def set_state(self, state: State, skip: Any = ()) -> None:
         super().set_state(state, skip)
-        self._mid_episode = [False] * len(self.frames_seen)
+        self.forget_episodes()
         if blocks := state["frame_blocks"]:
             self.frames = np.zeros((self.size, *blocks[0][1].shape[1:]), self.frames.dtype)
         while blocks:

@@ -1,8 +1,7 @@
 """Reading back what a run logged, whether it has finished, is still going or was killed."""
 
-import csv
+import contextlib
 import dataclasses
-import io
 import json
 from pathlib import Path
 from typing import Any, Literal
@@ -12,10 +11,11 @@ import numpy as np
 from cs285.configs import CONFIGS, RunConfig
 from cs285.configs.ppo import RolloutConfig
 from cs285.errors import BadInput
+from cs285.infrastructure.tables import TABLE, Row, read_table
 
 Axis = Literal["steps", "iterations", "time"]
 AXIS_LABELS = {"steps": "Env steps", "iterations": "Iterations", "time": "Seconds of training"}
-TABLE, EVENTS = "progress.csv", "events.out.tfevents.*"
+EVENTS, OUR_EVENTS = "*tfevents*", "events.out.tfevents.*.cs285"
 
 
 @dataclasses.dataclass
@@ -25,16 +25,18 @@ class History:
     name: str
     columns: dict[str, np.ndarray]
     params: RunConfig | None = None  # the course's code saves no settings
+    own_parts: dict[str, str] = dataclasses.field(default_factory=dict)
 
     @classmethod
     def read(cls, run: Path) -> "History":
-        rows = read_table(run / TABLE) if (run / TABLE).exists() else _read_events(run)
-        tags = dict.fromkeys(tag for row in rows for tag in row)
-        try:
-            columns = {tag: np.array([float(row.get(tag) or "nan") for row in rows]) for tag in tags}
-        except (TypeError, ValueError) as error:
-            raise BadInput(f"{run / TABLE} must hold only numbers, a column for each tag: {error}.") from None
-        return cls(run.resolve().name, columns, _read_params(run / "config.json"))
+        """A run folder of ours, or one event file of another program's."""
+        if run.is_file():
+            others = [file for file in run.parent.glob(EVENTS) if file != run]
+            return cls(
+                run.resolve().parent.name + f"/{run.name}" * bool(others), _columns(_event_rows([run]))
+            )
+        rows = read_table(run / TABLE) if (run / TABLE).exists() else _event_rows([*run.glob(OUR_EVENTS)])
+        return cls(run.resolve().name, _columns(rows), *_read_record(run / "config.json"))
 
     @property
     def return_tag(self) -> str:
@@ -57,37 +59,30 @@ class History:
         return x[known], y[known]
 
 
-def read_table(path: Path) -> list[dict[str, Any]]:
-    text = path.read_text("utf-8-sig", errors="replace")
-    rows = list(csv.DictReader(io.StringIO(text), skipinitialspace=True))
-    if rows and not text.endswith("\n"):  # a write may have been cut off, even inside a number
-        *whole, (last_tag, last_value) = rows.pop().items()
-        if last_value is not None:
-            rows.append({**dict(whole), last_tag: ""})
-    if rows and "step" not in rows[0]:
-        raise BadInput(f"{path} has no `step` column. It must be UTF-8, with commas between its values.")
-    return [row for row in rows if (row["step"] or "").strip()]
+def last_logged_step(run: Path) -> float:
+    with contextlib.suppress(OSError, BadInput, IndexError):
+        return read_table(run / TABLE)[-1]["step"]
+    return -1
 
 
-def _read_events(run: Path) -> list[dict[str, Any]]:
-    from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
-
-    from cs285.infrastructure import backend  # noqa: F401 (the reader would import TensorFlow noisily)
-
-    events = EventAccumulator(str(run), size_guidance={"scalars": 0}).Reload()  # 0 keeps every value
-    rows: dict[int, dict[str, Any]] = {}
-    for tag in events.Tags()["scalars"]:
-        for event in events.Scalars(tag):
-            rows.setdefault(event.step, {"step": str(event.step)})[tag] = str(event.value)
-    return [rows[step] for step in sorted(rows)]
+def _columns(rows: list[Row]) -> dict[str, np.ndarray]:
+    tags = dict.fromkeys(tag for row in rows for tag in row)
+    return {tag: np.array([row.get(tag, np.nan) for row in rows], float) for tag in tags}
 
 
-def _read_params(path: Path) -> RunConfig | None:
+def _event_rows(files: list[Path]) -> list[Row]:
+    from cs285.infrastructure import events  # slow, and seldom needed
+
+    return events.scalar_rows(events.standing_records(files))
+
+
+def _read_record(path: Path) -> tuple[RunConfig | None, dict[str, Any]]:
     if not path.exists():
-        return None
+        return None, {}
     try:
         record = json.loads(path.read_bytes())
         config = CONFIGS[record["algorithm"]]
-        return config.create(**{k: v for k, v in record.items() if k in config.names()}, named=None)
+        settings = {name: value for name, value in record.items() if name in config.names()}
+        return config.create(named=None, **settings), dict(record.get("own_parts", {}))
     except (ValueError, KeyError, TypeError) as error:
         raise BadInput(f"{path} is not a run's settings: {error}") from None

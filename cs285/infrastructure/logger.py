@@ -1,8 +1,6 @@
 """A run's scalars and videos, written to TensorBoard's event file and to progress.csv."""
 
 import contextlib
-import csv
-import io
 import math
 import os
 import time
@@ -14,34 +12,59 @@ from tensorboard.compat.proto.event_pb2 import Event, SessionLog
 from tensorboard.compat.proto.summary_pb2 import Summary
 from tensorboard.summary.writer.record_writer import RecordWriter
 
-from cs285.infrastructure.archive import atomic_write
-from cs285.infrastructure.history import EVENTS, TABLE, read_table
+from cs285.errors import BadInput
+from cs285.infrastructure import console, events
+from cs285.infrastructure.archive import ASIDE, atomic_write, set_aside
+from cs285.infrastructure.history import OUR_EVENTS
+from cs285.infrastructure.tables import TABLE, Row, as_csv, read_table
 from cs285.infrastructure.utils import PathDict
 from cs285.infrastructure.videos import side_by_side, to_gif
 
 
 class Logger:
-    def __init__(self, log_dir: str | os.PathLike[str], *, resume_after: int | None = None) -> None:
-        """With `resume_after`, whatever an earlier start logged beyond that step is dropped."""
-        os.makedirs(log_dir, exist_ok=True)
+    """The course's reader opens one event file and pairs tags by position. So a run keeps one file, in which
+    each tag has a value at each logged step, if only NaN."""
+
+    def __init__(self, log_dir: str | os.PathLike[str], *, resume_after: float = math.inf) -> None:
+        """Carries on the folder's logs. Whatever they hold beyond the step `resume_after` is set aside."""
+        folder = Path(log_dir).expanduser()
+        folder.mkdir(parents=True, exist_ok=True)
+        self._table, earlier = folder / TABLE, sorted(folder.glob(OUR_EVENTS))
+        standing = events.standing_records(earlier)
+        kept = [pair for pair in standing if pair[0].step <= resume_after]
         # TensorBoard's EventFileWriter writes in a thread, where a full disk would go unreported.
         seconds, nanoseconds = divmod(time.time_ns(), 10**9)
-        name = EVENTS.replace("*", f"{seconds}.{nanoseconds:09}.cs285")  # readers go by the names' order
-        self._events = RecordWriter(open(Path(log_dir) / name, "xb"))  # noqa: SIM115
-        self._add_event(0, file_version="brain.Event:2")
-        self._table = Path(log_dir) / TABLE
-        self._columns = ["step"]
-        self._row: dict[str, Any] = {}
-        if resume_after is not None:
-            self._add_event(resume_after + 1, session_log=SessionLog(status=SessionLog.START))
-            self._rewrite([row for row in self._read_rows() if int(row["step"]) <= resume_after])
+        path = folder / OUR_EVENTS.replace(
+            "*", f"{seconds}.{nanoseconds:09}"
+        )  # readers go by the names' order
+        with atomic_write(path) as file:
+            self._events = RecordWriter(file)
+            self._add_event(0, file_version="brain.Event:2")
+            self._add_event(0, session_log=SessionLog(status=SessionLog.START))
+            file.writelines(record for _, record in kept)
+        self._events = RecordWriter(path.open("ab"))
+        for old in earlier:
+            is_copied = len(earlier) == 1 and kept == standing and old.stat().st_size <= path.stat().st_size
+            old.unlink() if is_copied else set_aside(old)
+        logged = events.scalar_rows(kept)
+        self._steps = [int(row["step"]) for row in logged]
+        self._tags = dict.fromkeys(tag for row in logged for tag in row if tag != "step")
+        self._row: Row = {}
+        self._carry_table_on(logged, resume_after)
 
     def log_scalar(self, scalar: float, name: str, step: int) -> None:
+        self._add_to_row({name: scalar}, step)
         self._add_scalars({name: scalar}, step)
 
     def log_scalars(self, scalars: Mapping[str, float], step: int) -> None:
-        self._add_scalars(scalars, step)
-        self._write_row()
+        if new := {tag: math.nan for tag in scalars if tag not in self._tags}:
+            for earlier in self._steps:
+                self._add_scalars(new, earlier)
+        self._tags |= dict.fromkeys(new)
+        self._steps.append(step)
+        self._add_scalars({tag: scalars.get(tag, math.nan) for tag in self._tags}, step)
+        self._add_to_row(scalars, step)
+        self.flush()
 
     def log_paths_as_videos(
         self,
@@ -59,7 +82,15 @@ class Logger:
         self._add_event(step, summary=Summary(value=[Summary.Value(tag=video_title, image=image)]))
 
     def flush(self) -> None:
-        self._write_row()
+        row, self._row = self._row, {}
+        if not row:
+            return
+        self._rows.append(row)
+        if not self._is_as_we_left_it() or not row.keys() <= set(self._columns):
+            self._rewrite()
+        else:
+            with self._table.open("ab") as file:
+                self._size += file.write(as_csv(self._columns, [row], header=False))
 
     def close(self) -> None:
         with contextlib.closing(self._events):
@@ -67,33 +98,45 @@ class Logger:
 
     def _add_scalars(self, scalars: Mapping[str, float], step: int) -> None:
         # The course's reader knows only `simple_value`, which tf.summary.scalar leaves empty.
-        numbers = {name: x if type(x) is int else float(x) for name, x in scalars.items()}
-        values = [Summary.Value(tag=name, simple_value=x) for name, x in numbers.items()]
+        values = [Summary.Value(tag=name, simple_value=float(x)) for name, x in scalars.items()]
         self._add_event(step, summary=Summary(value=values))
+
+    def _add_to_row(self, scalars: Mapping[str, float], step: int) -> None:
         if self._row.get("step") != step:
-            self._write_row()
-        self._row |= {"step": step} | {name: "" if math.isnan(x) else x for name, x in numbers.items()}
+            self.flush()
+        self._row |= {"step": step} | {name: x if type(x) is int else float(x) for name, x in scalars.items()}
 
     def _add_event(self, step: int, **content: Any) -> None:
         self._events.write(Event(wall_time=time.time(), step=step, **content).SerializeToString())
         self._events.flush()
 
-    def _write_row(self) -> None:
-        row, self._row = self._row, {}
-        if not row.keys() <= set(self._columns):
-            self._rewrite([*self._read_rows(), row])
-        elif row:
-            with self._table.open("a", newline="", encoding="utf-8") as file:
-                csv.DictWriter(file, self._columns).writerow(row)
+    def _carry_table_on(self, logged: list[Row], last_step: float) -> None:
+        """The table has more digits, and the event file fills in for rows that it has lost."""
+        rows: list[Row] = []
+        with contextlib.suppress(FileNotFoundError, BadInput):
+            rows = [row for row in read_table(self._table) if row["step"] <= last_step]
+        by_step = {row["step"]: row for row in logged + rows}
+        self._rows = [by_step[step] for step in sorted(by_step)]
+        content = self._table.read_bytes() if self._table.exists() else b""
+        self._columns = content.partition(b"\r\n")[0].decode(errors="replace").split(",")
+        self._size = len(as_csv(self._columns, rows)) if content == as_csv(self._columns, rows) else -1
+        if self._size < 0:
+            self._columns = []
+        self._rewrite()
 
-    def _read_rows(self) -> list[dict[str, Any]]:
-        return read_table(self._table) if self._table.exists() else []
+    def _is_as_we_left_it(self) -> bool:
+        return self._table.exists() and self._table.stat().st_size == self._size
 
-    def _rewrite(self, rows: list[dict[str, Any]]) -> None:
-        self._columns = list(dict.fromkeys(["step", *(name for row in rows for name in row)]))
-        text = io.StringIO()
-        writer = csv.DictWriter(text, self._columns)
-        writer.writeheader()
-        writer.writerows(rows)
+    def _rewrite(self) -> None:
+        self._columns = list(
+            dict.fromkeys(["step", *self._columns, *(tag for row in self._rows for tag in row)])
+        )
         with atomic_write(self._table) as file:
-            file.write(text.getvalue().encode())
+            size = file.write(as_csv(self._columns, self._rows))
+            file.flush()
+            if self._table.exists() and not self._is_as_we_left_it():
+                set_aside(self._table)
+                console.notice(
+                    f"{TABLE} held other rows, or was saved by another program. That one is now in {ASIDE}/."
+                )
+        self._size = size

@@ -1,6 +1,9 @@
 """Refusing sizes that cannot fit, before any time is spent on them."""
 
 import math
+import os
+import sys
+from pathlib import Path
 
 import numpy as np
 import psutil
@@ -13,6 +16,7 @@ from cs285.errors import BadInput
 from cs285.infrastructure.spaces import Spaces
 
 GB = 1e9
+CGROUPS, OWN_CGROUPS = Path("/sys/fs/cgroup"), Path("/proc/self/cgroup")
 BYTES_PER_SLOT = 14  # a replay slot's action, reward, age and flags
 BYTES_PER_ENV = 20_000
 WORTH_MENTIONING = 0.1 * GB
@@ -31,7 +35,31 @@ def check_memory(params: RunConfig, spaces: Spaces) -> list[str]:
 
 
 def usable_memory() -> float:
-    return 0.9 * psutil.virtual_memory().total
+    """The machine's, or less under a container's limit or `ulimit`."""
+    limits = [psutil.virtual_memory().total]
+    if sys.platform == "linux":
+        process = psutil.Process()
+        limits += [process.rlimit(kind)[0] for kind in (psutil.RLIMIT_AS, psutil.RLIMIT_DATA)]
+        limits += [
+            int(text) for file in _cgroup_limit_files() if (text := file.read_text().strip()).isdigit()
+        ]
+    return 0.9 * min(limit for limit in limits if limit > 0)
+
+
+def _cgroup_limit_files() -> list[Path]:
+    """Those of our groups and of the groups above them, in either version of cgroups."""
+    groups = (
+        [Path(line.split(":", 2)[2]) for line in OWN_CGROUPS.read_text().splitlines()]
+        if OWN_CGROUPS.exists()
+        else []
+    )
+    folders = {
+        folder.relative_to("/") for group in [Path("/"), *groups] for folder in (group, *group.parents)
+    }
+    files = [CGROUPS / f / "memory.max" for f in folders] + [
+        CGROUPS / "memory" / f / "memory.limit_in_bytes" for f in folders
+    ]
+    return [file for file in files if os.access(file, os.R_OK)]
 
 
 def memory_needs(params: RunConfig, spaces: Spaces) -> dict[str, float]:
@@ -40,10 +68,7 @@ def memory_needs(params: RunConfig, spaces: Spaces) -> dict[str, float]:
     # A step is held as collected and as joined, and has its activations.
     features = _feature_sizes(params, spaces)
     step_bytes = 4 * ob_bytes + 4 * (sum(features) + params.size * params.n_layers)
-    needs = {
-        "--size and --n_layers": _network_bytes(params.size, params.n_layers, features[-1]),
-        "--eval_batch_size": 2.0 * ob_bytes * params.eval_batch_size,
-    }
+    needs = {"--size and --n_layers": _network_bytes(params.size, params.n_layers, features[-1])}
     if isinstance(params, RolloutConfig) and not params.shares_network:
         width = params.critic_size or params.size
         depth = params.n_layers if params.critic_n_layers is None else params.critic_n_layers

@@ -36,6 +36,9 @@ class ReturnScaler(Stateful):
     def __init__(self, discount: float) -> None:
         self.discount = discount
         self.moments = RunningMoments()
+        self.forget_episodes()
+
+    def forget_episodes(self) -> None:
         self._return_so_far: dict[int, float] = collections.defaultdict(float)
 
     def scale(self, re_et: np.ndarray, ends_et: np.ndarray) -> np.ndarray:

@@ -53,13 +53,25 @@ def apply_gradients(
     optimizer.apply(gradients, variables)
 
 
+def _regularized(gradients: Sequence[Tensor], variables: Sequence[Tensor]) -> list[Tensor]:
+    """As if the penalties of a network's own regularisers were part of the loss."""
+    result = []
+    for gradient, variable in zip(gradients, variables, strict=True):
+        if gradient is not None and getattr(variable, "regularizer", None):
+            with tf.GradientTape() as tape:
+                penalty = variable.regularizer(variable)
+            gradient = tf.convert_to_tensor(gradient) + tape.gradient(penalty, variable)
+        result.append(gradient)
+    return result
+
+
 def minimize(
     optimizer: Any, objective: Callable[[], Tensor], var_list: Sequence[Tensor], max_norm: float | None = None
 ) -> Tensor:
     """One step down `objective`. Returns its value before the step."""
     with tf.GradientTape() as tape:
         loss = objective()
-    apply_gradients(optimizer, tape.gradient(loss, var_list), var_list, max_norm)
+    apply_gradients(optimizer, _regularized(tape.gradient(loss, var_list), var_list), var_list, max_norm)
     return loss
 
 
@@ -69,7 +81,7 @@ def minimize_and_clip(
     """As `minimize`, clipping each variable's gradient alone. The objective may return (loss, extras)."""
     with tf.GradientTape() as tape:
         result = objective()
-    gradients = tape.gradient(tf.nest.flatten(result)[0], var_list)
+    gradients = _regularized(tape.gradient(tf.nest.flatten(result)[0], var_list), var_list)
     # For one tensor this is tf.clip_by_norm, in half the passes over it.
     clipped = [g if g is None else tf.clip_by_global_norm([g], clip_val)[0][0] for g in gradients]
     apply_gradients(optimizer, clipped, var_list)

@@ -12,6 +12,7 @@ import numpy as np
 from cs285.configs import RunConfig
 from cs285.errors import BadInput
 from cs285.infrastructure import console
+from cs285.infrastructure.best import Contender
 from cs285.infrastructure.collectors import Collector
 from cs285.infrastructure.envs import EnvRecipe
 from cs285.infrastructure.logger import Logger
@@ -44,6 +45,8 @@ class Reporter(Stateful):
         self.initial_return: float | None = None
         self.highest_return: float | None = None
         self.latest: Scalars = {}
+        self.evaluation_returns: list[float] = []  # of the latest report, if it evaluated
+        self.guessed_ep_len: int | None = None  # until the user has been told that it cut an episode off
 
     def open(self, params: RunConfig, run: Path) -> None:
         self._params, self._run = params, run
@@ -85,8 +88,9 @@ class Reporter(Stateful):
         params, collector = self._params, self._collector
         self._note_scores()
         scalars: Scalars = {}
+        self.evaluation_returns = []
         if self._will_evaluate(last):
-            scalars = self._evaluate(self._as_evaluated(policy()))
+            scalars = self._evaluate(policy())
         if self._is_due(params.video_log_freq, last):
             self._log_video("eval_rollouts", self._as_evaluated(policy()), self._evaluation_seed)
         logs_are_due, self.step = self.will_log(last), collector.log_step
@@ -100,18 +104,26 @@ class Reporter(Stateful):
         self._bar.update(collector.progress - self._bar.n)
         return scalars
 
-    def summary(self, ending: str) -> str:
+    def summary(self, ending: str, best: Contender | None) -> str:
         collector, run = self._collector, shlex.quote(str(self._run))
         training = np.mean(collector.returns) if collector.returns else None
         returns = {"training": training, "evaluation": self.latest.get("Eval_AverageReturn")}
         scores = ", ".join(f"{value:.1f} in {name}" for name, value in returns.items() if value is not None)
+        chosen = ""
+        if best:
+            kind = "fresh" if self._params.best_by == "eval" else "training"
+            over = f" over {best.episodes} {kind} episode{'s' * (best.episodes > 1)}" if best.episodes else ""
+            when = f"{collector.unit} {best.state['progress']:,}"
+            chosen = f"Best checkpoint: {best.score:.1f}{over}, from {when}.\n"
         return (
             f"\n{ending} after {collector.env_steps:,} env steps and {console.duration(self.seconds)} "
             f"({self.steps_per_second:,.0f} steps a second). Latest return: {scores or 'no episode ended'}.\n"
+            f"{chosen}"
             f"  Logs and checkpoints  {run}\n"
             f"  See the curves        tensorboard --logdir {run}\n"
             f"  Plot them             cs285 plot {run}\n"
-            f"  Score the policy      cs285 eval {run}"
+            f"  Score the policy      cs285 eval {run}\n"
+            f"  Score the best one    cs285 eval {run} --best"
         )
 
     def _is_due(self, period: int, last: bool) -> bool:
@@ -123,8 +135,9 @@ class Reporter(Stateful):
 
     def _note_scores(self) -> None:
         collector = self._collector
-        if not collector.has_new_scores:
+        if not collector.new_scores:
             return
+        self._note_cuts(collector.new_scores)
         mean = sum(collector.returns) / len(collector.returns)
         if self.initial_return is None:
             self.initial_return = mean
@@ -135,6 +148,13 @@ class Reporter(Stateful):
         self._bar.set_description_str(
             f"return {mean:.1f}, {self.steps_per_second:,.0f} steps/s, ", refresh=False
         )
+
+    def _note_cuts(self, scores: Sequence[Score]) -> None:
+        if self.guessed_ep_len and any(score.length == self.guessed_ep_len for score in scores):
+            console.notice(
+                f"an episode was cut off after {self.guessed_ep_len} steps. --ep_len sets that limit."
+            )
+            self.guessed_ep_len = None
 
     def _training_scalars(self) -> Scalars:
         collector = self._collector
@@ -157,11 +177,19 @@ class Reporter(Stateful):
         snapshot.deterministic = self._params.deterministic_eval
         return snapshot
 
+    def play(self, snapshot: Snapshot, first_seed: int, episode: int) -> Score:
+        """One episode, played as evaluations are."""
+        return self._playground.score_episode(self._as_evaluated(snapshot), first_seed + episode)
+
     def _evaluate(self, snapshot: Snapshot) -> Scalars:
-        paths = self._playground.play_episodes(
-            snapshot, self._params.eval_batch_size, self._evaluation_seed, 1
-        )
-        return score_statistics("Eval", *zip(*map(Score.of, paths), strict=True))
+        scores: list[Score] = []
+        missing, first_seed = self._params.eval_batch_size, self._evaluation_seed
+        while missing > 0:
+            scores.append(self.play(snapshot, first_seed, len(scores)))
+            missing -= scores[-1].length
+        self._note_cuts(scores)
+        self.evaluation_returns = [score.raw_return for score in scores]
+        return score_statistics("Eval", self.evaluation_returns, [score.length for score in scores])
 
     def _log_video(self, title: str, snapshot: Snapshot, seed: int) -> None:
         try:

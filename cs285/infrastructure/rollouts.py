@@ -5,11 +5,21 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from cs285.infrastructure.agent_env import AgentEnv
 from cs285.infrastructure.env_groups import Envs, SpreadEnvs
 from cs285.infrastructure.envs import EnvRecipe, LimitedEnv
 from cs285.infrastructure.seeds import action_rng
 from cs285.infrastructure.utils import Path, PathDict, Score, sample_trajectories
 from cs285.policies.snapshots import Snapshot
+
+
+def score_episode(env: AgentEnv, snapshot: Snapshot, seed: int) -> Score:
+    """Plays the episode that `sample_trajectory` would, but keeps none of it: a long game is gigabytes."""
+    policy, (ob, _), ended = snapshot.seeded(action_rng(seed)), env.reset(seed=seed), False
+    while not ended:
+        ob, _, terminal, truncated, _ = env.step(policy.get_action(ob[None])[0])
+        ended = terminal or truncated
+    return Score(env.episode_return, env.episode_steps)
 
 
 class EnvGroup:
@@ -19,7 +29,7 @@ class EnvGroup:
         processes = min(processes, len(seeds))
         self.envs = Envs(recipe, seeds) if processes == 1 else SpreadEnvs(recipe, seeds, processes)
         self.obs: Sequence[np.ndarray] = ()
-        self.rng = action_rng(seeds[0])
+        self.rng, self.stretches = action_rng(seeds[0]), 0
 
     def step(self, snapshot: Snapshot, length: int) -> tuple[list[PathDict], list[tuple[int, Score]]]:
         """One path of `length` steps per env, and each finished episode with the step that ended it."""
@@ -54,16 +64,27 @@ class Playground:
     ) -> list[PathDict]:
         env = self._episode_env = self._episode_env or self.recipe.make()
         seeds = itertools.count(first_seed, stride)
-        return sample_trajectories(env, snapshot, min_steps, env.ep_len, seeds=seeds)[0]
+        with self.recipe.isolated():
+            return sample_trajectories(env, snapshot, min_steps, env.ep_len, seeds=seeds)[0]
+
+    def score_episode(self, snapshot: Snapshot, seed: int) -> Score:
+        env = self._episode_env = self._episode_env or self.recipe.make()
+        with self.recipe.isolated():
+            return score_episode(env, snapshot, seed)
 
     def step_groups(
         self, snapshot: Snapshot, length: int, groups: list[range]
     ) -> list[tuple[list[PathDict], list[tuple[int, Score]]]]:
         """Step each group, which is known by its envs' seeds."""
+        results = []
         for seeds in groups:
             if seeds not in self._groups:
                 self._groups[seeds] = EnvGroup(self.recipe, seeds, self._processes)
-        return [self._groups[seeds].step(snapshot, length) for seeds in groups]
+            group = self._groups[seeds]
+            group.stretches += 1
+            with self.recipe.isolated((seeds[0] + (group.stretches << 16)) % 2**32):
+                results.append(group.step(snapshot, length))
+        return results
 
     def close(self) -> None:
         for group in self._groups.values():

@@ -14,10 +14,12 @@ import pydantic_core
 
 import cs285
 from cs285.configs import CONFIGS, RunConfig
+from cs285.configs.fields import keywords_as_saved
 from cs285.errors import BadInput
 from cs285.infrastructure.archive import FORMAT_VERSION, atomic_write
-from cs285.infrastructure.history import EVENTS, TABLE
+from cs285.infrastructure.history import EVENTS
 from cs285.infrastructure.state import State
+from cs285.infrastructure.tables import TABLE
 
 LIBRARIES = ("tensorflow", "keras", "tensorflow-probability", "gymnasium", "ale-py", "numpy")
 
@@ -36,8 +38,8 @@ def create(params: RunConfig, data_dir: Path) -> Path:
             params.logdir.mkdir(parents=True, exist_ok=True)
             return params.logdir
         data_dir.mkdir(parents=True, exist_ok=True)
-        label = re.sub(r"[^\w.=+-]", "-", f"{params.exp_name}_{params.env_name}")
-        name = f"{params.folder_prefix}{label}_{time.strftime('%d-%m-%Y_%H-%M-%S')}"
+        label = re.sub(r"[^\w.=+-]", "-", "_".join(filter(None, [params.exp_name, params.env_name])))
+        name = f"{params.folder_prefix}{label}_{time.strftime('%Y-%m-%d_%H-%M-%S')}"
         for attempt in itertools.count(1):
             folder = data_dir / (name if attempt == 1 else f"{name}_{attempt}")
             try:
@@ -46,7 +48,7 @@ def create(params: RunConfig, data_dir: Path) -> Path:
             except FileExistsError:
                 continue
         return folder
-    except OSError as error:
+    except (OSError, UnicodeError) as error:
         raise BadInput(f"Cannot make the run folder: {error}. Name another with --logdir.") from error
 
 
@@ -66,13 +68,15 @@ def lock(run: Path, if_taken: str = "Stop it first") -> filelock.BaseFileLock:
 
 def saved_settings(params: RunConfig) -> dict[str, Any]:
     """The settings as JSON values, without the run's own path, so that its folder can move."""
-    values = params.values() | {"logdir": None, "resume": None}
-    return {"algorithm": params.algorithm, **pydantic_core.to_jsonable_python(values)}
+    values = pydantic_core.to_jsonable_python(
+        params.values() | dict(logdir=None, resume=None, env_kwargs=None)
+    )
+    return {"algorithm": params.algorithm, **values, "env_kwargs": keywords_as_saved(params.env_kwargs)}
 
 
 def params_from(state: State) -> RunConfig:
     values = dict(state["settings"])
-    return CONFIGS[values.pop("algorithm")].create(**values, named=None)
+    return CONFIGS[values.pop("algorithm")].create(named=None, **values)
 
 
 def versions() -> dict[str, str]:
@@ -80,7 +84,7 @@ def versions() -> dict[str, str]:
     return {"python": platform.python_version(), "cs285": cs285.__version__, **libraries}
 
 
-def write_config(run: Path, params: RunConfig) -> None:
-    config = {"format": FORMAT_VERSION, **saved_settings(params), "versions": versions()}
+def write_config(run: Path, params: RunConfig, **record: Any) -> None:
+    config = {"format": FORMAT_VERSION, **saved_settings(params), **record, "versions": versions()}
     with atomic_write(run / "config.json") as file:
         file.write(json.dumps(config, indent=2).encode() + b"\n")

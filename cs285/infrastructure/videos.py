@@ -13,8 +13,7 @@ from PIL import Image
 
 from cs285.errors import BadInput, RunFailed
 from cs285.infrastructure.agent_env import AgentEnv
-from cs285.infrastructure.atari_wrappers import FRAME_SKIP
-from cs285.infrastructure.envs import EnvRecipe
+from cs285.infrastructure.envs import EnvRecipe, LimitedEnv
 from cs285.infrastructure.rollouts import Playground
 from cs285.infrastructure.utils import PathDict, sample_n_trajectories
 from cs285.infrastructure.workers import ProcessWorker
@@ -35,15 +34,15 @@ def film(
     recipe: EnvRecipe, snapshot: Snapshot, episodes: int, first_seed: int
 ) -> tuple[list[PathDict], float]:
     """Episodes with pictures, from an env of their own, and the frames per second of real time."""
-    with recipe.make(render_mode="rgb_array") as env:
-        small = AgentEnv(SmallPictures(env.env), recipe.history)
+    with recipe.isolated(), recipe.make(render_mode="rgb_array") as env:
+        small = LimitedEnv(SmallPictures(env.env), recipe, env.ep_len)
         length, seeds = min(env.ep_len, MOST_FRAMES), itertools.count(first_seed)
         paths = sample_n_trajectories(small, snapshot, episodes, length, render=True, seeds=seeds)
         return paths, frames_per_second(env)
 
 
 def frames_per_second(env: AgentEnv) -> float:
-    return float(env.metadata.get("render_fps") or 30) / (FRAME_SKIP if env.spaces.atari else 1)
+    return float(env.metadata.get("render_fps") or 30)
 
 
 def check_rendering(recipe: EnvRecipe) -> None:

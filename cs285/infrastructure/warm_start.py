@@ -8,6 +8,7 @@ from cs285.infrastructure.state import State, Stateful
 
 # The same weights would mean another policy if any of these changed.
 POLICY_SETTINGS = (
+    "network_type channels observation_scale pad_images "
     "frame_history_len n_layers size activation cnn dueling subtract_background normalize_observations "
     "gaussian_head use_sde log_std_init scale_actions share_network"
 ).split()
@@ -32,7 +33,7 @@ def inherited_settings(params: RunConfig, source: RunConfig) -> dict[str, Any]:
             "from it: DQN's network gives Q-values, and the others' give a distribution."
         )
     # An algorithm that lacks a setting acts as its default does.
-    saved, defaults = source.values(), type(source)().values() | type(params)().values()
+    saved, defaults = source.values(), source.defaults() | params.defaults()
     names = [*POLICY_SETTINGS, *(CRITIC_SETTINGS if params.algorithm == source.algorithm else ())]
     needed = {name: saved.get(name, defaults[name]) for name in names if name in defaults}
     for name, value in needed.items():

@@ -2,6 +2,7 @@
 
 import contextlib
 import functools
+import os
 import signal
 import traceback
 from collections.abc import Callable
@@ -13,6 +14,7 @@ import psutil
 from loky.backend import get_context
 
 from cs285.errors import RunFailed, Stop
+from cs285.infrastructure import console, interrupts
 
 Job = Callable[..., Any]
 
@@ -59,7 +61,10 @@ class ProcessWorker(Worker):
         context = get_context("loky")
         self._pipe, far_end = context.Pipe()
         self._process = context.Process(
-            target=_serve, args=(far_end, cloudpickle.dumps(state)), daemon=True, env=ONE_THREAD
+            target=_serve,
+            args=(far_end, cloudpickle.dumps(state)),
+            daemon=True,
+            env=ONE_THREAD | interrupts.as_parent(),
         )
         self._process.start()
         far_end.close()  # so that each side sees the pipe end when the other dies
@@ -88,9 +93,11 @@ class ProcessWorker(Worker):
 
 def _serve(pipe: Any, pickled_state: bytes) -> None:
     # Ctrl-C reaches the whole process group, but the trainer needs this rollout in order to save.
-    for stop_signal in (signal.SIGINT, signal.SIGTERM):
+    for stop_signal in interrupts.STOP_SIGNALS:
         signal.signal(stop_signal, signal.SIG_IGN)
+    interrupts.when_orphaned(lambda: os._exit(1))
     with (
+        console.forgiving_streams(),
         contextlib.closing(cloudpickle.loads(pickled_state)) as state,
         contextlib.suppress(EOFError, OSError),
     ):
@@ -100,6 +107,8 @@ def _serve(pipe: Any, pickled_state: bytes) -> None:
                 result = job(state, *args)
             except Stop as stop:
                 result = stop
+            except MemoryError:
+                result = RunFailed("A worker ran out of memory.")
             except Exception:
                 result = RunFailed(f"A worker raised an error:\n{traceback.format_exc()}")
             pipe.send(result)

@@ -43,7 +43,7 @@ class MLPPolicy(BasePolicy):
         network = network or (lambda shape, outputs: build_mlp(shape[0], outputs, n_layers, size))
         self.training = training
         self.head = head or default_head(self.spaces.action)
-        self.network = build_checked(network, self.spaces.input_shape, self.head.num_outputs + extra_outputs)
+        self.network = build_checked(network, self.spaces, self.head.num_outputs + extra_outputs)
         self.optimizer = adam(self.trainable_variables, learning_rate, adam_epsilon)
         self.baseline = ValueCritic(self.spaces, network, learning_rate) if nn_baseline else None
         self._freeze = Freezer(self.network)

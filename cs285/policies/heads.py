@@ -12,6 +12,7 @@ from gymnasium.spaces import Discrete, MultiBinary, MultiDiscrete, Space
 
 from cs285.errors import BadInput
 from cs285.infrastructure.backend import keras, tf
+from cs285.infrastructure.spaces import bounded_entries
 from cs285.objectives.shapes import Tensor
 from cs285.policies import snapshots
 from cs285.policies.freezing import Freezer, read
@@ -73,9 +74,12 @@ class NormalHead(Head):
 
     def __init__(self, space: Any, scaled: bool) -> None:
         super().__init__()
-        low, high = space.low.ravel().astype(np.float32), space.high.ravel().astype(np.float32)
-        scaled_a = scaled & np.isfinite(low) & np.isfinite(high) & (high > low)
-        low, high = np.where(scaled_a, low, -1), np.where(scaled_a, high, 1)
+        low, high = space.low.ravel(), space.high.ravel()
+        scaled_a = scaled & bounded_entries(space) & (high > low)
+        low, high = (
+            np.where(scaled_a, low, -1).astype(np.float32),
+            np.where(scaled_a, high, 1).astype(np.float32),
+        )
         self.ac_dim, self.center, self.scale = len(low), high / 2 + low / 2, high / 2 - low / 2
 
     def distribution(self, parameters_np: Tensor) -> Any:
@@ -102,7 +106,7 @@ class StateDependentHead(NormalHead):
     """The network gives the spread as well, and tanh keeps the mean within the action bounds."""
 
     def __init__(self, space: Any) -> None:
-        if not space.is_bounded():
+        if not bounded_entries(space).all():
             raise BadInput(f"--gaussian_head state_dependent needs bounded actions, not {space}.")
         super().__init__(space, scaled=True)
         self.num_outputs = 2 * self.ac_dim

@@ -269,7 +269,7 @@ def test_the_target_network_is_a_copy():
     def numbers(model):
         return [float(np.mean(variable)) for variable in model.weights]
 
-    critic = DQNCritic(DQNConfig(), spaces=Spaces.from_sizes(1, 2, True), network=network)
+    critic = DQNCritic(DQNConfig(preset="course"), spaces=Spaces.from_sizes(1, 2, True), network=network)
     online, target = critic.q_network, critic.target_network
     if {id(variable) for variable in online.weights} & {id(variable) for variable in target.weights}:
         hint("Both names now mean one network, so the targets move with every update. Copy the values.")
@@ -289,7 +289,9 @@ def test_the_target_network_is_a_copy():
 COLLECTION = ("episode_collection", "pg_loss")
 CRITIC = (*COLLECTION, "critic_targets", "critic_schedule", "ac_advantage")
 DQN = ("critic_targets", "epsilon_greedy", "dqn_target", "huber_loss", "target_network")
-DQN_SETTINGS = dict(num_timesteps=3000, learning_starts=100, target_update_freq=50, final_lr_factor=0.01)
+DQN_SETTINGS = dict(
+    preset="course", num_timesteps=3000, learning_starts=100, target_update_freq=50, final_lr_factor=0.01
+)
 
 
 @pytest.mark.needs(*CRITIC)

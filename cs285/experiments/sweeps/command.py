@@ -6,10 +6,8 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-import tyro
-
 from cs285.configs import CONFIGS
-from cs285.configs.flags import parse_grid
+from cs285.configs.flags import parse_grid, read_flags
 from cs285.errors import BadInput, RunFailed
 from cs285.experiments.sweeps.jobs import Planner
 from cs285.experiments.sweeps.local import LocalRunner, Runner
@@ -41,12 +39,11 @@ class Options:
 
 def sweep_command(args: Sequence[str], prog: str, data_dir: Path) -> None:
     what = args[0] if args and not args[0].startswith("-") else None
-    options, flags = tyro.cli(
+    options, flags = read_flags(
         Options,
-        args=args[1:] if what else args,
-        prog=f"{prog} WHAT",
+        args[1:] if what else args,
+        f"{prog} WHAT",
         description=DESCRIPTION.format(named=", ".join(named_sweeps())),
-        use_underscores=True,
         return_unknown_args=True,
     )
     if not what:

@@ -93,7 +93,7 @@ class Planner:
             raise BadInput("a sweep reports from its runs' logs, so scalar_log_freq cannot be -1.")
         # Equal settings get equal labels, whether they were typed as 1e-3 or as 0.001.
         point = {name: saved_settings(asked)[name] for name in point}
-        env = json.dumps([params.env_name, params.env_kwargs])
+        env = repr([params.env_name, params.env_kwargs])
         if env not in self._env_sources:
             self._env_sources[env] = own_env_sources(params.env_name, params.env_kwargs)
         jobs, code = [], _code_digests(params, self._env_sources[env])
@@ -111,7 +111,7 @@ def create_config(values: Values) -> RunConfig:
     algorithm = values.pop("algorithm", None)
     if not isinstance(algorithm, str) or algorithm not in CONFIGS:
         raise BadInput(f"algorithm = {algorithm!r} must be one of {', '.join(CONFIGS)}.")
-    defaults = CONFIGS[algorithm]().values()
+    defaults = CONFIGS[algorithm].defaults()
     for name, value in values.items():
         if name in SET_BY_THE_SWEEP:
             raise BadInput(f"a sweep sets {name} itself. Use {SET_BY_THE_SWEEP[name]}.")

@@ -12,6 +12,7 @@ from loky import cpu_count
 
 from cs285.experiments import PACKAGE
 from cs285.experiments.sweeps.jobs import Job
+from cs285.infrastructure import interrupts
 from cs285.infrastructure.memory import usable_memory
 
 TENSORFLOW_BYTES = 1e9
@@ -74,5 +75,5 @@ def start_training(
             stdin=subprocess.DEVNULL,
             stdout=output,
             stderr=output,
-            env=os.environ | limits | {"PYTHONPATH": python_path},
+            env=os.environ | limits | interrupts.as_parent() | {"PYTHONPATH": python_path},
         )

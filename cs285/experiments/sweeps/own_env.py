@@ -7,9 +7,11 @@ import tempfile
 from pathlib import Path
 from typing import Any
 
+from cs285.configs import RunConfig
+from cs285.configs.fields import keywords_as_saved
 from cs285.errors import BadInput
 from cs285.experiments import PACKAGE
-from cs285.infrastructure.envs import EnvRecipe, find_spec
+from cs285.infrastructure.envs import EnvRecipe
 
 PROBE = (
     "import json, sys; sys.path[:], *args = json.load(sys.stdin);"
@@ -26,7 +28,12 @@ def own_env_sources(env_name: str, env_kwargs: dict[str, Any]) -> list[Path]:
     with tempfile.TemporaryDirectory() as scratch, tempfile.TemporaryFile() as output:
         listing = Path(scratch) / "modules.json"
         question = json.dumps(
-            [[*map(str, sys.path), str(PACKAGE.parent)], env_name, env_kwargs, str(listing)]
+            [
+                [*map(str, sys.path), str(PACKAGE.parent)],
+                env_name,
+                keywords_as_saved(env_kwargs),
+                str(listing),
+            ]
         )
         subprocess.run(
             [sys.executable, "-P", "-c", PROBE], input=question.encode(), stdout=output, stderr=output
@@ -40,12 +47,12 @@ def own_env_sources(env_name: str, env_kwargs: dict[str, Any]) -> list[Path]:
     return sorted({path for path in loaded if path.parent == own.parent} - {PACKAGE})
 
 
-def write_loaded_modules(env_name: str, env_kwargs: dict[str, Any], listing: str) -> None:
+def write_loaded_modules(env_name: str, env_kwargs: Any, listing: str) -> None:
     def write() -> None:
         modules = [module for key, module in sys.modules.items() if "." not in key and key != "__main__"]
         Path(listing).write_text(json.dumps([str(_source(module)) for module in modules]))
 
-    with EnvRecipe(find_spec(env_name), env_kwargs).make() as env:
+    with EnvRecipe.of(RunConfig(env_name=env_name, env_kwargs=env_kwargs)).make() as env:
         write()  # if the env now fails, that is for its run to report
         env.reset(seed=0)
         env.step(env.action_space.sample() - getattr(env.action_space, "start", 0))

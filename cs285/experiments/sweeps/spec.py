@@ -116,8 +116,8 @@ def did_you_mean(word: str, known: Any) -> str:
 def _locate(source: str, beside: Path) -> Path:
     if source in named_sweeps():
         return NAMED / f"{source}.toml"
-    if (beside / source).is_file():
-        return beside / source
+    if (path := beside / Path(source).expanduser()).is_file():
+        return path
     raise BadInput(
         f"{source!r} is no algorithm, file or named sweep.{did_you_mean(source, named_sweeps())} "
         f"The named sweeps are {', '.join(named_sweeps())}."
