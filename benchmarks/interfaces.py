@@ -31,7 +31,7 @@ from cs285.infrastructure.videos import film
 
 CARTPOLE = ["--env_name", "CartPole-v1", "-eb", "0"]
 PPO = "ppo --preset default --num_envs 8 --n_steps 256 --num_timesteps 61440 --scalar_log_freq 2048"
-DQN = "dqn --num_timesteps 30000 --scalar_log_freq 1000"
+DQN = "dqn --preset course --num_timesteps 30000 --scalar_log_freq 1000"
 SWING = "--env_name Pendulum-v1"
 VARIANTS = [
     "pg -n 12 -b 5000 -rtg --nn_baseline",
@@ -65,7 +65,7 @@ VARIANTS = [
 GROWING = {
     "pg -n 30 -rtg --nn_baseline -b {n}": 5000,
     "ac -n 10 -b {n}": 5000,
-    "dqn --num_timesteps {n} --replay_buffer_size {n}": 50_000,
+    "dqn --preset course --num_timesteps {n} --replay_buffer_size {n}": 50_000,
     "ppo --num_timesteps {n}": 100_000,
     "ppo --preset default --num_envs {n} --n_steps 128 --num_timesteps {n}000": 25,
     "trpo --num_envs 1 --n_steps {n} --num_timesteps {n}0": 5000,

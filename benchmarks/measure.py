@@ -15,10 +15,10 @@ import cs285
 from cs285.experiments.evaluate import evaluate
 from cs285.infrastructure.tables import read_table
 
-PONG = "dqn --env_name PongNoFrameskip-v4 --preset tuned"
+PONG = "dqn --env_name PongNoFrameskip-v4"
 PPO_ENVS = (
     "CartPole-v1 Pendulum-v1 Acrobot-v1 LunarLander-v3 LunarLanderContinuous-v3 "
-    "Hopper-v4 Walker2d-v4 HalfCheetah-v4"
+    "MountainCarContinuous-v0 BipedalWalker-v3 Hopper-v4 Walker2d-v4 HalfCheetah-v4"
 ).split()
 
 # name -> (the command, how many episodes score its final policy)
@@ -30,10 +30,10 @@ RUNS = {
         0,
     ),
     "pg": ("pg --env_name CartPole-v0 -n 100 -b 5000 -rtg", 0),
-    "dqn-course-lander": ("dqn --env_name LunarLander-v3", 0),
-    "dqn-lander-to-200": ("dqn --env_name LunarLander-v3 --preset tuned --stop_at_return 200", 0),
+    "dqn-course-lander": ("dqn --env_name LunarLander-v3 --preset course", 0),
+    "dqn-lander-to-200": ("dqn --env_name LunarLander-v3 --stop_at_return 200", 0),
     **{
-        f"dqn-{env}": (f"dqn --env_name {env} --preset tuned", 100)
+        f"dqn-{env}": (f"dqn --env_name {env}", 100)
         for env in ("LunarLander-v3", "CartPole-v1", "Acrobot-v1", "MountainCar-v0")
     },
     "ppo-pong": (
@@ -43,7 +43,7 @@ RUNS = {
     ),
     "dqn-pong": (f"{PONG} --stop_at_return 18 --return_window 20", 0),
     "dqn-breakout": (
-        "dqn --env_name BreakoutNoFrameskip-v4 --preset tuned --return_window 20",
+        "dqn --env_name BreakoutNoFrameskip-v4 --return_window 20",
         50,
     ),
     **{f"ppo-{env}": (f"ppo --env_name {env}", 20 if env.endswith("v4") else 100) for env in PPO_ENVS},

@@ -36,7 +36,7 @@ def test_scripts_train_quietly_and_in_one_seeds_way(train, tmp_path, script, alg
     shutil.copytree(CHECKOUT / "scripts", checkout / "scripts")
     result = run(*flags(algorithm), script=checkout / "scripts" / script, cwd=tmp_path)
     assert (result.returncode, result.err) == (0, "")
-    (folder,) = (checkout / "data").glob(f"{algorithm}_todo_CartPole-v1_*")
+    (folder,) = (checkout / "data").glob(f"{algorithm}_CartPole-v1_20??-??-??_*")
     assert result.out.startswith(f"{algorithm.upper()} on CartPole-v1") and "\r" not in result.out
     assert f"tensorboard --logdir '{folder}'" in result.out
     here = train(algorithm)
@@ -70,7 +70,7 @@ def test_own_env_from_the_current_folder_and_eval(tmp_path):
     options = dict(cwd=tmp_path, env=os.environ, script="run_hw3_actor_critic.py")
     env = ["--env_name", "toy_envs:Counter-v0", "--env_kwargs", '{"length": 7}']
     result = run(*env, "-n", 1, "--num_workers", 1, "--logdir", "run", **options)
-    assert "Train_AverageReturn : 7.0" in result.out and "episodes end after 1000 steps" in result.err
+    assert "Train_AverageReturn : 7.0" in result.out and not result.err
     assert "Eval_AverageReturn : 7.0" in run("eval", "run", "--best", cwd=tmp_path).out
 
 
@@ -148,9 +148,12 @@ def test_mujoco_without_a_display_says_what_to_set(refused, monkeypatch):
     assert "MUJOCO_GL=" in refused("pg", "--env_name", "Hopper-v4", "--video_log_freq", 1)
 
 
-def test_the_courses_atari_settings_say_how_long_they_take(trainer):
+def test_the_courses_atari_settings_say_how_long_they_take(trainer, capsys):
     made = trainer("dqn", env_name="ALE/Pong-v5", num_timesteps=200_000_000, replay_buffer_size=100_000)
-    assert re.search(r"0\.7 GB.* days .*--preset tuned", " ".join(made._notes))
+    made.agent.add_to_replay_buffer = lambda _: 1 / 0
+    with pytest.raises(ZeroDivisionError):
+        made.run_training_loop()
+    assert re.search(r"(?s)0\.7 GB.* days .*--preset tuned", capsys.readouterr().err)
 
 
 def test_a_failed_run_exits_1_without_a_traceback(tmp_path):

@@ -11,7 +11,19 @@ import time
 import numpy as np
 import psutil
 import pytest
-from helpers import ENVIRONMENT, TINY, events, finish, flags, progress, start, unshared, wait_for, weights
+from helpers import (
+    ENVIRONMENT,
+    TINY,
+    events,
+    finish,
+    flags,
+    is_alive,
+    progress,
+    start,
+    unshared,
+    wait_for,
+    weights,
+)
 from numpy.testing import assert_array_equal
 
 import cs285
@@ -25,13 +37,6 @@ pytestmark = pytest.mark.parametrize("algorithm", TINY)
 def longer(algorithm, times=2):
     setting = CONFIGS[algorithm].length_setting
     return {setting: times * TINY[algorithm][setting]}
-
-
-def is_alive(process):
-    try:
-        return process.status() != psutil.STATUS_ZOMBIE
-    except psutil.NoSuchProcess:
-        return False
 
 
 def saved_progress(folder):
@@ -194,13 +199,13 @@ def test_kill_9_at_20_random_moments(train, tmp_path, algorithm):
     args = flags(algorithm, logdir=folder, num_workers=1, **longer(algorithm, 10**6))
     try:
         for kill in range(20):
-            saved, starts = saved_progress(folder), len(list(folder.glob("events*")))
+            saved, starts = saved_progress(folder), set(folder.glob("events*"))
             print(algorithm, *args, sep="\t", file=restarter.stdin, flush=True)
             process = psutil.Process(int(restarter.stdout.readline()))
             if kill % 4:  # while training and saving
                 wait_for(lambda: saved_progress(folder) > saved)  # noqa: B023
             else:  # while the logs are being cut back, or the update is being compiled
-                wait_for(lambda: len(list(folder.glob("events*"))) > starts)  # noqa: B023
+                wait_for(lambda: set(folder.glob("events*")) - starts)  # noqa: B023
             time.sleep(moments.uniform(0, 0.15))
             workers = process.children()
             process.kill()

@@ -1,6 +1,7 @@
 """Tiny environments whose right answers are known."""
 
 import os
+import random
 import signal
 import time
 
@@ -136,6 +137,26 @@ ACTIONS = {
 }
 
 
+class GlobalDice(Match):
+    """Draws from the global generators, in its constructor too."""
+
+    def __init__(self, observation="box"):
+        super().__init__(observation)
+        self.bonus = random.random()
+
+    def begin(self):
+        self.bit = np.random.randint(2)  # noqa: NPY002
+
+    def act(self, action):
+        return self.bonus + random.random() + (action == self.bit), self.t == 2
+
+
+class Chatty(Counter):
+    def act(self, action):
+        print("step", flush=True)
+        return super().act(action)
+
+
 class Faulty(Counter):
     """Goes wrong after `after` steps in all."""
 
@@ -190,5 +211,16 @@ class FakeAtari(gym.Env):
         return None, 7.0 * (self.frame % 60 == 50), self.lives() == 0, False, {}
 
 
-for env_class in (Counter, ReusedArray, Odd, ShortOrLong, Match, LateMatch, Faulty, FakeAtari):
+for env_class in (
+    Counter,
+    ReusedArray,
+    Odd,
+    ShortOrLong,
+    Match,
+    LateMatch,
+    GlobalDice,
+    Chatty,
+    Faulty,
+    FakeAtari,
+):
     gym.register(f"{env_class.__name__}-v0", entry_point=f"toy_envs:{env_class.__name__}")

@@ -130,7 +130,7 @@ class RunConfig:
     @pydantic.model_validator(mode="after")
     def _show_what_will_run(self) -> Self:
         if self.named is not None:
-            vars(self).update(self._foreseen())
+            vars(self).update(self._foreseen() | self.chosen())
         return self
 
     def __repr__(self) -> str:

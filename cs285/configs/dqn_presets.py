@@ -74,10 +74,11 @@ TUNED_BY_ENV: dict[str, dict[str, Any]] = {
         dueling=True,
         discount=0.995,
         n_step=5,
+        target_update_freq=1000,  # without double Q, each copy adds to the overestimate
         learning_rate=1e-3,
         final_lr_factor=0.02,
     ),
-    "CartPole": dict(num_timesteps=100_000),
+    "CartPole": dict(num_timesteps=100_000, dueling=True, n_step=10, final_lr_factor=0.0),
     "Acrobot": dict(num_timesteps=150_000),
     "MountainCar": dict(num_timesteps=200_000, learning_rate=2e-3, n_step=5),
 }

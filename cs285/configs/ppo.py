@@ -110,7 +110,9 @@ class RolloutConfig(StepwiseConfig):
     def _derived_values(self, chosen: dict[str, Any]) -> dict[str, Any]:
         # A preset gives way to what the user asked for.
         fitted: dict[str, Any] = {"batch_size": min(self.batch_size, self.steps_per_update)}
-        if self.gaussian_head == "state_dependent":
+        if self.gaussian_head == "state_dependent" or (
+            getattr(self, "preset", None) == "tuned" and (self.shares_network or not self.n_layers)
+        ):
             fitted["use_sde"] = False
         if self.standardize_rewards:
             fitted["normalize_rewards"] = False

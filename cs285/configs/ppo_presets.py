@@ -93,6 +93,19 @@ PPO_BY_ENV: dict[str, Values] = {
     ),
     "LunarLander": LANDER | dict(entropy_coef=0.005),
     "LunarLanderContinuous": LANDER | dict(log_std_init=-1.0, discount=0.995, n_epochs=10),
+    # Only a long, smooth push finds the flag, and scaled rewards would clip away its rare prize.
+    "MountainCarContinuous": dict(
+        num_timesteps=200_000,
+        num_envs=16,
+        n_steps=500,
+        batch_size=250,
+        discount=0.999,
+        gae_lambda=1.0,
+        use_sde=True,
+        log_std_init=-2.0,
+        normalize_rewards=False,
+    ),
+    "BipedalWalker": dict(num_timesteps=2_000_000),
     # With less noise, a hopper may settle for standing still.
     "Hopper": dict(n_steps=500, batch_size=250, discount=0.995, learning_rate=5e-4, log_std_init=0.0),
     "Walker2d": dict(learning_rate=4e-4, log_std_init=-1.0),

@@ -69,6 +69,8 @@ def group_runs(runs: Sequence[History]) -> dict[str, list[History]]:
         lambda pair: json.dumps(pair[1], sort_keys=True),
     )
     shown = differences([pairs[0][1] for pairs in by_settings])
+    unnamed = [{name: value for name, value in settings.items() if name != "exp_name"} for settings in shown]
+    shown = [short if unnamed.count(short) == 1 else full for short, full in zip(unnamed, shown, strict=True)]
     groups: dict[str, list[History]] = {}
     for settings, pairs in sorted(zip(shown, by_settings, strict=True), key=lambda pair: _order(pair[0])):
         label, seeds = describe(settings) or pairs[0][1]["algorithm"], [run for run, _ in pairs]

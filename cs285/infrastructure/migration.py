@@ -39,7 +39,7 @@ def _format_1_reading(observation: dict[str, Any]) -> dict[str, Any]:
     """The settings under which observations are read as they were then, wherever that is not today's way."""
     shape = observation["low"].shape if observation["kind"] == "Box" else ()
     if len(shape) in (2, 3) and observation["low"].dtype == np.uint8:
-        first = len(shape) == 3 and shape[0] < 8 <= shape[2]
+        first = len(shape) == 3 and shape[0] < 8 <= shape[-1]
         if min(shape[1:] if first else shape[:2]) >= 8:
             return {"channels": "first" if first else "last", "observation_scale": 255.0, "pad_images": False}
     return {"network_type": "mlp", "observation_scale": 1.0} if _may_be_rescaled(observation) else {}

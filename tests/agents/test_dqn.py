@@ -48,7 +48,7 @@ def test_resuming_carries_everything_on(train, trainer):
     first = train(
         "dqn", prioritized_replay=True, target_update_freq=100, epsilon_steps=1000, final_lr_factor=0.5
     )
-    second = trainer("dqn", resume=first.logdir, num_timesteps=768)
+    second = trainer("dqn", resume=first.logdir, num_timesteps=768, schedule_timesteps=384)
     before, after = first.agent, second.agent
     pairs = [(before.critic.optimizer.variables, after.critic.optimizer.variables)]
     pairs += [(before.critic.target_network.weights, after.critic.target_network.weights)]
@@ -88,7 +88,7 @@ def test_course_settings_for_atari():
     expected |= dict(learning_freq=4, target_update_freq=10_000, frame_history_len=4, input_shape=(84, 84, 4))
     assert {name: kwargs[name] for name in expected} == expected
     epsilon = kwargs["exploration_schedule"].value
-    assert_allclose([epsilon(t) for t in (0, 5e5, 1e6, 2.4e7, 2.5e7)], [1, 0.55, 0.1, 0.1, 0.01])
+    assert_allclose([epsilon(t) for t in (0, 5e5, 1e6, 1.3e7, 2.5e7)], [1, 0.55, 0.1, 0.055, 0.01])
     spec = dqn_utils.atari_optimizer(200_000_000)
     assert spec.kwargs == {"epsilon": 1e-4}
     assert_allclose(

@@ -9,6 +9,7 @@ from cs285.configs.base import FREE_ON_RESUME
 
 PENDULUM = dict(env_name="Pendulum-v1", ep_len=20)
 PIXELS = dict(env_name="toy_envs:Match-v0", env_kwargs={"observation": "image"}, replay_buffer_size=500)
+BOARD = PIXELS | dict(env_kwargs={"observation": "board"}, num_timesteps=128, network_type="cnn", size=8)
 ROLLOUT = dict(preset="default", num_timesteps=256, learning_rate=0.01, **PENDULUM)
 
 # (algorithm, the settings to start from, the changes to try one at a time)
@@ -30,13 +31,15 @@ GROUPS = [
     (
         "dqn",
         {},
-        dict(epsilon_final=0.5, epsilon_steps=300, epsilon_late=0.5, schedule_timesteps=9000),
+        dict(epsilon_final=0.5, epsilon_steps=300, epsilon_late=0, schedule_timesteps=9000),
     ),
     ("dqn", {}, dict(num_critic_updates_per_agent_update=2, num_agent_train_steps_per_iter=2, discount=0.5)),
     ("dqn", dict(final_lr_factor=0.1), dict(final_lr_factor=0.5, lr_decay_start=0.5, lr_decay_end=0.5)),
     ("dqn", {}, dict(late_lr_factor=0.1)),
+    ("dqn", dict(epsilon_final=0.9, epsilon_late=0), dict(epsilon_late_steps=300)),
     ("dqn", dict(prioritized_replay=True), dict(priority_alpha=1.0, priority_beta=0.0)),
     ("dqn", PIXELS | dict(num_timesteps=128), dict(subtract_background=True, cnn="small")),
+    ("dqn", BOARD, dict(network_type="mlp", channels="first", observation_scale=9, pad_images=False)),
     ("ppo", ROLLOUT, dict(objective="penalty", clip_range=0.01, target_kl=1e-6, entropy_coef=0.5)),
     ("ppo", ROLLOUT, dict(gae_lambda=0.5, value_target="td", value_loss="huber", value_coef=1e-9)),
     ("ppo", ROLLOUT, dict(value_loss="clipped", dont_standardize_advantages=True, max_grad_norm=None)),
@@ -84,4 +87,4 @@ def test_no_setting_is_left_out():
         "best_by",
         "init_from",
     }
-    assert {name for config in CONFIGS.values() for name in config().values()} == tested | tested_elsewhere
+    assert {name for config in CONFIGS.values() for name in config.names()} == tested | tested_elsewhere

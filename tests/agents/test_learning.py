@@ -52,7 +52,7 @@ def test_learns_to_match_and_loads_without_an_env(train, algorithm, observation,
 @pytest.mark.parametrize("algorithm", ["pg", "ppo"])
 def test_negative_control_no_rate_no_learning(train, algorithm):
     trainer = train(algorithm, **match(), **QUICK[algorithm] | dict(learning_rate=1e-9))
-    assert evaluate(trainer.agent, 200).mean() < 0.75
+    assert evaluate(trainer.agent, 200, deterministic=False).mean() < 0.75
 
 
 @pytest.mark.parametrize(

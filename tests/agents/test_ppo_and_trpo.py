@@ -130,7 +130,7 @@ def test_the_entropy_bonus_raises_entropy(train):
     assert rows[0]["Entropy"] < rows[1]["Entropy"] < rows[2]["Entropy"]
 
 
-def test_schedules_never_turn_back_and_resuming_keeps_the_state(train, trainer):
+def test_resuming_keeps_the_state_and_stretches_the_schedule(train, trainer):
     drop = dict(lr_drop_at_return=-1e4, lr_drop_factor=0.5, return_window=8)
     first = train("ppo", learning_rate=0.006, final_lr_factor=0.5, replay_buffer_size=100, **drop, **PENDULUM)
     second = trainer("ppo", resume=first.logdir, num_timesteps=640)
@@ -138,7 +138,7 @@ def test_schedules_never_turn_back_and_resuming_keeps_the_state(train, trainer):
     assert second.agent.scaling.returns.moments.variance == first.agent.scaling.returns.moments.variance
     second.run_training_loop()
     rates = [row["Learning_Rate"] for row in progress(first.logdir)]
-    assert_allclose(rates, [0.006, 0.0025, 0.002, 0.0015, 0.0015])
+    assert_allclose(rates, [0.006, 0.0025, 0.002, 0.0021, 0.0018])
 
 
 def test_the_normaliser_is_saved_with_the_policy_and_frozen_in_evaluation(train):

@@ -30,7 +30,7 @@ def test_a_flag_wins_over_the_preset_even_at_its_default_value():
 
 
 def test_replace_keeps_the_preset_beneath():
-    params = dataclasses.replace(DQNConfig(), n_step=9).for_env("atari")
+    params = dataclasses.replace(DQNConfig(preset="course"), n_step=9).for_env("atari")
     assert (params.n_step, params.learning_freq) == (9, 4)
 
 

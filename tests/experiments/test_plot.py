@@ -120,6 +120,39 @@ def test_the_course_codes_event_file(tmp_path, command, figures):
     assert lines(figures[0]) == {"pg_sb_rtg_CartPole-v0": [[1000, 1001, 1002], [0, 10, 20]]}
 
 
+def test_only_true_seeds_are_averaged(logged, command, figures):
+    logged("a", [1], seed=1, exp_name="fixed")
+    logged("b", [2], seed=2, exp_name="broken")
+    mine = logged("c", [3], seed=3, exp_name="fixed")
+    write_config(
+        mine, CONFIGS["pg"](seed=3, exp_name="fixed").for_env("discrete"), own_parts={"agent_class": "Mine"}
+    )
+    command("plot", "data")
+    assert lines(figures[0]) == {
+        "broken": [[100], [2]],
+        "fixed": [[100], [1]],
+        "agent_class=Mine": [[100], [3]],
+    }
+
+
+def test_every_event_file_is_drawn(logged, tmp_path, command, figures):
+    import tensorflow as tf
+
+    (tmp_path / "elsewhere").mkdir()
+    folder = logged("ours", [1])
+    (tmp_path / "data/linked").symlink_to(tmp_path / "elsewhere")
+    for value, place in enumerate(
+        [folder, tmp_path / "data/two", tmp_path / "data/two", tmp_path / "elsewhere"], 2
+    ):
+        with (writer := tf.summary.create_file_writer(str(place), filename_suffix=f".{value}")).as_default():
+            tf.summary.scalar("Eval_AverageReturn", value, 0)
+            tf.summary.scalar("Train_EnvstepsSoFar", 100, 0)
+        writer.close()
+    next(tmp_path.glob("elsewhere/*")).rename(tmp_path / "elsewhere/q1.tfevents")
+    command("plot", "data")
+    assert sorted(y for _, (y,) in lines(figures[0]).values()) == [1, 2, 3, 4, 5]
+
+
 @pytest.mark.parametrize("algorithm", TINY)
 def test_every_run_leaves_its_curve(train, figures, algorithm):
     folder = train(algorithm, eval_batch_size=10).logdir

@@ -32,6 +32,7 @@ def test_a_grid_from_the_command_line_then_only_what_is_missing(command, train, 
         "dqn",
         "--env_name",
         "CartPole-v1",
+        "--preset=course",
         "--double_q",
         "--num_timesteps",
         384,
@@ -163,11 +164,11 @@ def test_an_env_may_start_processes_hold_locks_and_import_late(tmp_path, monkeyp
 
 
 def test_switches_that_a_variant_turns_off_are_named(tmp_path):
-    variants = [{}, {"double_q": False}, {"dueling": False}]
+    variants = [{}, {"double_q": True}, {"dueling": False}]
     shared = {"env_name": "LunarLander-v3", "preset": "tuned"}
     sweep = Sweep(name="a", algorithm="dqn", settings=shared, variants=variants, grid={"size": [8]})
     labels = [setting.label for setting in Planner(tmp_path).settings(sweep, sweep.points())]
-    assert labels == ["size=8", "size=8, no double_q", "size=8, no dueling"]
+    assert labels == ["size=8", "size=8, double_q", "size=8, no dueling"]
 
 
 def test_no_more_runs_at_once_than_fit_in_memory():

@@ -119,7 +119,7 @@ def test_episode_limits(env_name, ep_len, limit):
 
 def test_atari_logs_whole_games_and_learns_from_lives():
     never_fire = EpsilonGreedy(lambda obs: np.zeros((len(obs), 2)), 2, 0.0)
-    params = PPOConfig(env_name="toy_envs:FakeAtari-v0", n_steps=43, frame_history_len=4)
+    params = PPOConfig(env_name="toy_envs:FakeAtari-v0", n_steps=43, num_envs=1, frame_history_len=4)
     with collector_for(params) as collector:
         (path,) = collector.collect(never_fire)
     assert collector.returns == [21]
@@ -140,7 +140,7 @@ def test_atari_evaluation_plays_whole_games_and_fires_for_each_life():
 
 @pytest.mark.parametrize(("env_name", "sticky"), [("PongNoFrameskip-v4", 0), ("ALE/Pong-v5", 0.25)])
 def test_a_step_is_four_frames(env_name, sticky):
-    env = EnvRecipe.of(DQNConfig(env_name=env_name)).make(learning=True)
+    env = EnvRecipe.of(PGConfig(env_name=env_name)).make(learning=True)
     ob, _ = env.reset(seed=0)
     start = env.unwrapped.ale.getEpisodeFrameNumber()
     for _ in range(100):

@@ -56,3 +56,19 @@ def test_an_operation_beyond_xla_names_its_line():
 
     with pytest.raises(tf.errors.InvalidArgumentError, match="in beyond"):
         Compiled(beyond, {2})(np.ones(2))
+
+
+def test_functions_that_differ_only_deep_inside_do_not_share_compiled_code():
+    def scaled(factor, variable):
+        def function(x_n):
+            for _ in tf.range(2):
+                x_n = x_n * factor + variable
+            return x_n
+
+        return Compiled(function, {1})(np.ones(1, np.float32))[0]
+
+    assert [scaled(factor, tf.Variable(shift)) for factor, shift in [(2, 0.0), (3, 0.0), (3, 1.0)]] == [
+        4,
+        9,
+        13,
+    ]

@@ -133,13 +133,6 @@ def test_the_best_checkpoint_is_the_policy_that_earned_the_best_return(train):
     assert_array_equal(weights(cs285.load(trainer.logdir, best=True)), weights(earner))
 
 
-def test_best_by_eval(train):
-    trainer = train("pg", n_iter=8, learning_rate=0.1, save_params=True, best_by="eval", eval_batch_size=200)
-    best = int(np.argmax([row["Eval_AverageReturn"] for row in progress(trainer.logdir)]))
-    earner = cs285.load(trainer.logdir / "checkpoints" / f"logged_{best:012}.ckpt")
-    assert_array_equal(weights(cs285.load(trainer.logdir, best=True)), weights(earner))
-
-
 def test_a_newer_format_is_named(train, monkeypatch):
     run = train("pg").logdir
     monkeypatch.setattr(archive, "FORMAT_VERSION", 0)

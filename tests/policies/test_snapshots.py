@@ -50,7 +50,7 @@ def make_policy(action_space, **options):
 def test_numpy_mlp_matches_keras(n_layers, size, activation, standardized, seed):
     rng, network = np.random.default_rng(seed), build_mlp(3, 2, n_layers, size, activation)
     if standardized:
-        network = Standardize(3).before(lambda *_: network)((3,), 2)
+        network = Standardize(np.ones(3)).before(lambda *_: network)((3,), 2)
     scramble(network.weights, rng)
     frozen, ob_no = Freezer(network)(), rng.normal(0, 3, (5, 3)).astype(np.float32)
     assert isinstance(frozen, NumpyMLP)
