@@ -16,8 +16,8 @@ from tabulate import tabulate
 from workloads import WORKLOADS, Work
 
 from cs285.infrastructure.atari_wrappers import FRAME_SKIP
-from cs285.infrastructure.envs import EnvRecipe, find_spec
-from cs285.infrastructure.history import History
+from cs285.infrastructure.environments.making import EnvRecipe, find_spec
+from cs285.infrastructure.reporting.history import History
 
 HERE = Path(__file__).resolve().parent
 PEERS = {"SB3": "stable_baselines3", "SBX": "sbx"}

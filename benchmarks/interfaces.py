@@ -23,11 +23,11 @@ from cs285.configs.flags import parse_flags
 from cs285.experiments.evaluate import evaluate, evaluate_command
 from cs285.experiments.export import export
 from cs285.experiments.plot import plot
-from cs285.infrastructure.envs import EnvRecipe
-from cs285.infrastructure.history import History
+from cs285.infrastructure.environments.making import EnvRecipe
 from cs285.infrastructure.logger import Logger
+from cs285.infrastructure.reporting.history import History
+from cs285.infrastructure.reporting.videos import film
 from cs285.infrastructure.rl_trainer import RL_Trainer
-from cs285.infrastructure.videos import film
 
 CARTPOLE = ["--env_name", "CartPole-v1", "-eb", "0"]
 PPO = "ppo --preset default --num_envs 8 --n_steps 256 --num_timesteps 61440 --scalar_log_freq 2048"

@@ -12,8 +12,8 @@ from cs285.experiments.sweeps.jobs import Planner
 from cs285.experiments.sweeps.report import draw
 from cs285.experiments.sweeps.results import Experiment
 from cs285.experiments.sweeps.spec import read_sweeps
-from cs285.infrastructure.history import History
-from cs285.infrastructure.run_folder import saved_settings, versions
+from cs285.infrastructure.reporting.history import History
+from cs285.infrastructure.runs.run_folder import saved_settings, versions
 
 FIGURES = Path(__file__).parents[1] / "docs/figures"
 TAGS = ("Eval_AverageReturn", "Train_AverageReturn")

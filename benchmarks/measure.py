@@ -13,7 +13,7 @@ import tyro
 
 import cs285
 from cs285.experiments.evaluate import evaluate
-from cs285.infrastructure.tables import read_table
+from cs285.infrastructure.reporting.tables import read_table
 
 PONG = "dqn --env_name PongNoFrameskip-v4"
 PPO_ENVS = (

@@ -13,7 +13,7 @@ from pathlib import Path
 from cs285.configs import CONFIGS
 from cs285.configs.flags import parse_flags, read_flags
 from cs285.errors import BadInput, Interrupted, RunFailed, Stop
-from cs285.infrastructure import console, interrupts
+from cs285.infrastructure.process import console, interrupts
 
 # Commands that work on finished runs: name -> (function, summary).
 TOOLS = {

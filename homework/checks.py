@@ -46,8 +46,8 @@ def cannot_compile(error: Exception) -> NoReturn:
 
 def expect_compiles(function: Callable[..., Any], *args: Any) -> None:
     """Require the same result eagerly, in a graph with an open batch length, and under XLA."""
-    from cs285.infrastructure.backend import tf
-    from cs285.infrastructure.compiling import Compiled
+    from cs285.infrastructure.engine.backend import tf
+    from cs285.infrastructure.engine.compiling import Compiled
 
     eager = function(*[tf.constant(arg, tf.float32) for arg in args])
     arrays = [np.asarray(arg, np.float32) for arg in args]
@@ -61,7 +61,7 @@ def expect_compiles(function: Callable[..., Any], *args: Any) -> None:
 
 def gradient(function: Callable[..., Any], *args: Any, of: int = 0) -> np.ndarray:
     """The gradient of the result's sum with respect to argument number `of`; zeros if none flows."""
-    from cs285.infrastructure.backend import tf
+    from cs285.infrastructure.engine.backend import tf
 
     tensors = [tf.constant(arg, tf.float32) for arg in args]
     with tf.GradientTape() as tape:
@@ -72,7 +72,7 @@ def gradient(function: Callable[..., Any], *args: Any, of: int = 0) -> np.ndarra
 
 def call(function: Callable[..., Any], *args: Any) -> Any:
     """Call with float32 tensors, as training does."""
-    from cs285.infrastructure.backend import tf
+    from cs285.infrastructure.engine.backend import tf
 
     return function(*[tf.constant(arg, tf.float32) for arg in args])
 

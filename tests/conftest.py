@@ -87,7 +87,7 @@ def command(monkeypatch, capsys, tmp_path):
 @pytest.fixture
 def figures(monkeypatch):
     """Every figure that gets saved."""
-    from cs285.infrastructure import charts
+    from cs285.infrastructure.reporting import charts
 
     saved, save = [], charts.save
     monkeypatch.setattr(charts, "save", lambda figure, path: (saved.append(figure), save(figure, path)))
@@ -96,6 +96,6 @@ def figures(monkeypatch):
 
 @pytest.fixture
 def save_always(monkeypatch):
-    from cs285.infrastructure.checkpoints import Checkpoints
+    from cs285.infrastructure.runs.checkpoints import Checkpoints
 
     monkeypatch.setattr(Checkpoints, "is_due", lambda _: True)

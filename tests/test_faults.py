@@ -29,7 +29,7 @@ from numpy.testing import assert_array_equal
 import cs285
 from cs285.configs import CONFIGS
 from cs285.errors import BadInput, RunFailed
-from cs285.infrastructure import run_folder
+from cs285.infrastructure.runs import run_folder
 
 pytestmark = pytest.mark.parametrize("algorithm", TINY)
 
@@ -178,7 +178,7 @@ RESTARTER = """
 import os, sys
 from cs285 import cli
 from cs285.agents import ac_agent, dqn_agent, pg_agent, ppo_agent, trpo_agent
-from cs285.infrastructure.checkpoints import Checkpoints
+from cs285.infrastructure.runs.checkpoints import Checkpoints
 Checkpoints.is_due = lambda _: True
 for line in sys.stdin:
     if not (pid := os.fork()):

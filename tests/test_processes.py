@@ -29,8 +29,8 @@ import cs285
 from cs285.agents.pg_agent import PGAgent
 from cs285.errors import Interrupted, RunFailed
 from cs285.experiments.evaluate import evaluate
-from cs285.infrastructure import memory
-from cs285.infrastructure.backend import keras, tf
+from cs285.infrastructure.engine.backend import keras, tf
+from cs285.infrastructure.runs import memory
 
 DICE = dict(env_name="toy_envs:GlobalDice-v0")
 

@@ -7,15 +7,15 @@ import gymnasium as gym
 import numpy as np
 
 from cs285.infrastructure.atari_wrappers import Env
-from cs285.infrastructure.backend import building
-from cs285.infrastructure.envs import Config, EnvFactory, settle
-from cs285.infrastructure.seeds import Stream, derive_seed
-from cs285.infrastructure.spaces import Spaces
-from cs285.infrastructure.state import Stateful
+from cs285.infrastructure.collecting.snapshots import Snapshot
+from cs285.infrastructure.engine.backend import building
+from cs285.infrastructure.environments.making import Config, EnvFactory, resolve
+from cs285.infrastructure.environments.spaces import Spaces
+from cs285.infrastructure.process.seeds import Stream, derive_seed
+from cs285.infrastructure.saving.state import Stateful
 from cs285.infrastructure.tf_utils import NetworkBuilder, check_trainable
 from cs285.infrastructure.utils import PathDict
 from cs285.objectives.returns import no_future_value
-from cs285.policies.snapshots import Snapshot
 
 Logs = dict[str, float]
 
@@ -37,7 +37,7 @@ class BaseAgent(Stateful, Generic[Config]):
         self, env: Env | Spaces, agent_params: Config, *, network: NetworkBuilder | None = None
     ) -> None:
         """Only the env's spaces are read, so they can stand in for it."""
-        self.agent_params, self.spaces = settle(agent_params, env)
+        self.agent_params, self.spaces = resolve(agent_params, env)
         spec = getattr(env, "spec", None)
         if isinstance(env, gym.Env) and (
             not spec or spec.additional_wrappers or spec.id not in self.agent_params.env_name

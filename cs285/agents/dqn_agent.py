@@ -8,14 +8,14 @@ import numpy as np
 from cs285.agents.base_agent import BaseAgent, Logs
 from cs285.configs import DQNConfig
 from cs285.critics.dqn_critic import DQNCritic
-from cs285.infrastructure.console import duration
+from cs285.infrastructure.collecting.snapshots import Snapshot
 from cs285.infrastructure.dqn_utils import exploration_schedule, optimizer_spec
-from cs285.infrastructure.frame_buffer import MemoryOptimizedReplayBuffer, Transitions
+from cs285.infrastructure.process.console import duration
+from cs285.infrastructure.replay_buffer.transitions import MemoryOptimizedReplayBuffer, Transitions
 from cs285.infrastructure.schedules import LinearSchedule
 from cs285.infrastructure.tf_utils import NetworkBuilder
 from cs285.infrastructure.utils import PathDict, get_pathlength
 from cs285.policies.argmax_policy import ArgMaxPolicy
-from cs285.policies.snapshots import Snapshot
 
 COURSE_ATARI_STEPS_PER_SECOND = 250  # measured on two cores: see docs/performance.md
 BACKGROUND_SAMPLES = 1000

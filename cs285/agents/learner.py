@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from cs285.infrastructure.backend import tf
-from cs285.infrastructure.compiling import Compiled
-from cs285.infrastructure.optimizers import minimize
+from cs285.infrastructure.engine.backend import tf
+from cs285.infrastructure.engine.compiling import Compiled
+from cs285.infrastructure.engine.optimizers import minimize
 from cs285.objectives.shapes import Tensor
 
 

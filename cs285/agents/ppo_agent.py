@@ -6,17 +6,17 @@ import numpy as np
 
 from cs285.agents.base_agent import Logs
 from cs285.agents.learner import Learner
-from cs285.agents.rollout_agent import Batch, RolloutAgent
+from cs285.agents.on_policy_agent import Batch, OnPolicyAgent
 from cs285.configs import PPOConfig
-from cs285.infrastructure.backend import tf
-from cs285.infrastructure.compiling import at_once
-from cs285.infrastructure.rollout_buffer import ScreenedBuffer
+from cs285.infrastructure.engine.backend import tf
+from cs285.infrastructure.engine.compiling import at_once
+from cs285.infrastructure.replay_buffer.screening import ScreenedBuffer
 from cs285.infrastructure.tf_utils import NetworkBuilder
 from cs285.objectives.policy_losses import adapted_beta, clipped_loss, kl_penalty_loss
 from cs285.objectives.shapes import Tensor
 
 
-class PPOAgent(RolloutAgent[PPOConfig]):
+class PPOAgent(OnPolicyAgent[PPOConfig]):
     saved = ("beta",)
 
     def build(self, network: NetworkBuilder | None) -> None:

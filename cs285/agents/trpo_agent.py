@@ -3,17 +3,17 @@
 import numpy as np
 
 from cs285.agents.base_agent import Logs
-from cs285.agents.rollout_agent import Batch, RolloutAgent
+from cs285.agents.on_policy_agent import Batch, OnPolicyAgent
 from cs285.configs import TRPOConfig
-from cs285.infrastructure.backend import tf
-from cs285.infrastructure.compiling import Compiled
+from cs285.infrastructure.engine.backend import tf
+from cs285.infrastructure.engine.compiling import Compiled
 from cs285.infrastructure.tf_utils import NetworkBuilder, check_trainable
 from cs285.objectives import trust_region
 from cs285.objectives.policy_losses import surrogate_objective
 from cs285.objectives.shapes import Tensor
 
 
-class TRPOAgent(RolloutAgent[TRPOConfig]):
+class TRPOAgent(OnPolicyAgent[TRPOConfig]):
     def build(self, network: NetworkBuilder | None) -> None:
         super().build(network)
         self._variables = variables = self.actor.trainable_variables

@@ -84,13 +84,13 @@ class DQNConfig(StepwiseConfig):
     """How much of the resulting bias is corrected at first; it rises to 1."""
 
     @property
-    def updates_per_stretch(self) -> int:
+    def updates_per_rollout(self) -> int:
         """The burst, rounded up so that every env takes the same whole number of steps."""
         fewest = self.num_envs // math.gcd(self.num_envs, self.learning_freq)
         return math.ceil(self.update_burst / fewest) * fewest
 
-    def stretch_length(self, env_steps: int) -> int:
-        steps = min(self.updates_per_stretch * self.learning_freq, self.num_timesteps - env_steps)
+    def rollout_length(self, env_steps: int) -> int:
+        steps = min(self.updates_per_rollout * self.learning_freq, self.num_timesteps - env_steps)
         return math.ceil(steps / self.num_envs)
 
     @property

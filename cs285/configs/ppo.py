@@ -23,7 +23,7 @@ from cs285.errors import BadInput
 
 
 @settings
-class RolloutConfig(StepwiseConfig):
+class OnPolicyConfig(StepwiseConfig):
     """What PPO and TRPO share: rollouts, advantages, the critic and the policy's form."""
 
     env_name: str = "CartPole-v1"
@@ -88,7 +88,7 @@ class RolloutConfig(StepwiseConfig):
     standardize_rewards: bool = False
     """Give each batch's rewards mean 0 and standard deviation 1."""
 
-    def stretch_length(self, env_steps: int) -> int:
+    def rollout_length(self, env_steps: int) -> int:
         return self.n_steps
 
     @property
@@ -150,7 +150,7 @@ class RolloutConfig(StepwiseConfig):
 
 
 @settings
-class PPOConfig(RolloutConfig):
+class PPOConfig(OnPolicyConfig):
     """Train with proximal policy optimisation."""
 
     algorithm: ClassVar[str] = "ppo"
@@ -218,7 +218,7 @@ class PPOConfig(RolloutConfig):
 
 
 @settings
-class TRPOConfig(RolloutConfig):
+class TRPOConfig(OnPolicyConfig):
     """Train with trust region policy optimisation. Adam's settings apply to the critic alone."""
 
     algorithm: ClassVar[str] = "trpo"

@@ -106,7 +106,7 @@ PPO_BY_ENV: dict[str, Values] = {
         normalize_rewards=False,
     ),
     "BipedalWalker": dict(num_timesteps=2_000_000),
-    # With less noise, a hopper may settle for standing still.
+    # With less noise, a hopper may resolve for standing still.
     "Hopper": dict(n_steps=500, batch_size=250, discount=0.995, learning_rate=5e-4, log_std_init=0.0),
     "Walker2d": dict(learning_rate=4e-4, log_std_init=-1.0),
     "HalfCheetah": dict(discount=0.98, gae_lambda=0.92, learning_rate=5e-4, log_std_init=-1.0),

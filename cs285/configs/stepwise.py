@@ -1,4 +1,4 @@
-"""Settings shared by the algorithms that learn from fixed-length stretches: DQN, PPO and TRPO."""
+"""Settings shared by the algorithms that learn from fixed-length rollouts: DQN, PPO and TRPO."""
 
 from typing import Any, ClassVar, Self
 
@@ -30,7 +30,7 @@ class StepwiseConfig(RunConfig):
     scalar_log_freq: Period = 10_000
     """Env steps between logs; -1 is never."""
 
-    def stretch_length(self, env_steps: int) -> int:
+    def rollout_length(self, env_steps: int) -> int:
         """How far each env steps between two rounds of learning, once `env_steps` are done."""
         raise NotImplementedError
 

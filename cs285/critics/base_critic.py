@@ -4,8 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from cs285.infrastructure.spaces import Spaces
-from cs285.infrastructure.state import Stateful
+from cs285.infrastructure.environments.spaces import Spaces
+from cs285.infrastructure.saving.state import Stateful
 
 
 class BaseCritic(Stateful):

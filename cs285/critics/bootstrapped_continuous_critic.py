@@ -6,10 +6,10 @@ import numpy as np
 
 from cs285.configs import ACConfig
 from cs285.critics.value_critic import ValueCritic
-from cs285.infrastructure.backend import tf
-from cs285.infrastructure.compiling import Compiled
-from cs285.infrastructure.envs import settle
-from cs285.infrastructure.spaces import Spaces
+from cs285.infrastructure.engine.backend import tf
+from cs285.infrastructure.engine.compiling import Compiled
+from cs285.infrastructure.environments.making import resolve
+from cs285.infrastructure.environments.spaces import Spaces
 from cs285.infrastructure.tf_utils import NetworkBuilder, network_builder
 from cs285.objectives.returns import td_targets
 from cs285.objectives.shapes import Tensor
@@ -19,7 +19,7 @@ class BootstrappedContinuousCritic(ValueCritic):
     def __init__(
         self, hparams: ACConfig, *, spaces: Spaces | None = None, network: NetworkBuilder | None = None
     ) -> None:
-        self.hparams, spaces = settle(hparams, spaces)
+        self.hparams, spaces = resolve(hparams, spaces)
         super().__init__(spaces, network or network_builder(hparams, spaces), hparams.learning_rate)
         self._compiled_update = Compiled(self._update)
 

@@ -9,12 +9,12 @@ from gymnasium.spaces import Discrete
 from cs285.configs import DQNConfig
 from cs285.critics.base_critic import BaseCritic
 from cs285.errors import BadInput
-from cs285.infrastructure.backend import tf
-from cs285.infrastructure.compiling import Compiled
 from cs285.infrastructure.dqn_utils import optimizer_spec
-from cs285.infrastructure.envs import settle
-from cs285.infrastructure.optimizers import minimize_and_clip
-from cs285.infrastructure.spaces import Spaces
+from cs285.infrastructure.engine.backend import tf
+from cs285.infrastructure.engine.compiling import Compiled
+from cs285.infrastructure.engine.optimizers import minimize_and_clip
+from cs285.infrastructure.environments.making import resolve
+from cs285.infrastructure.environments.spaces import Spaces
 from cs285.infrastructure.tf_utils import NetworkBuilder, SubtractBackground, build_checked, network_builder
 from cs285.objectives.shapes import Tensor
 from cs285.objectives.value_losses import (
@@ -32,7 +32,7 @@ class DQNCritic(BaseCritic):
     def __init__(
         self, hparams: DQNConfig, *, spaces: Spaces | None = None, network: NetworkBuilder | None = None
     ) -> None:
-        hparams, spaces = settle(hparams, spaces)
+        hparams, spaces = resolve(hparams, spaces)
         if not isinstance(spaces.action, Discrete):
             raise BadInput(f"DQN needs Discrete actions, and this env's are {spaces.action}. Try PPO.")
         super().__init__(spaces)
@@ -57,7 +57,7 @@ class DQNCritic(BaseCritic):
         self.num_updates = self.num_target_updates = 0
         self.td_error_n = np.empty(0)  # of the latest update, for prioritised replay
         self.mean_q = 0.0
-        burst_rows = hparams.updates_per_stretch * hparams.batch_size
+        burst_rows = hparams.updates_per_rollout * hparams.batch_size
         self._compiled_steps = Compiled(self._gradient_steps, () if spaces.pixels else {burst_rows})
         self._compiled_q = Compiled(functools.partial(self.q_values, self.q_network))
 

@@ -5,10 +5,10 @@ from typing import Any
 import numpy as np
 
 from cs285.critics.base_critic import BaseCritic
-from cs285.infrastructure.backend import tf
-from cs285.infrastructure.compiling import Compiled
-from cs285.infrastructure.optimizers import adam, minimize
-from cs285.infrastructure.spaces import Spaces
+from cs285.infrastructure.engine.backend import tf
+from cs285.infrastructure.engine.compiling import Compiled
+from cs285.infrastructure.engine.optimizers import adam, minimize
+from cs285.infrastructure.environments.spaces import Spaces
 from cs285.infrastructure.tf_utils import NetworkBuilder, build_checked
 from cs285.objectives.shapes import Tensor
 from cs285.objectives.value_losses import squared_errors

@@ -10,18 +10,19 @@ from cs285.errors import BadInput
 from cs285.experiments import watching
 from cs285.experiments.loading import agent_from
 from cs285.experiments.statistics import Estimate
-from cs285.infrastructure import charts, console
-from cs285.infrastructure.checkpoints import REPLAY, Checkpoints, read_run
-from cs285.infrastructure.envs import EnvFactory, EnvRecipe, LimitedEnv
-from cs285.infrastructure.probing import guess_ep_len
-from cs285.infrastructure.rollouts import score_episode
-from cs285.infrastructure.run_folder import params_from
-from cs285.infrastructure.run_plan import check_own_parts, check_saved_env_name
-from cs285.infrastructure.seeds import Stream, derive_seed
-from cs285.infrastructure.spaces import Spaces
+from cs285.infrastructure.collecting.rollouts import score_episode
+from cs285.infrastructure.collecting.snapshots import Snapshot
+from cs285.infrastructure.environments.making import EnvFactory, EnvRecipe, LimitedEnv
+from cs285.infrastructure.environments.probing import guess_ep_len
+from cs285.infrastructure.environments.spaces import Spaces
+from cs285.infrastructure.process import console
+from cs285.infrastructure.process.seeds import Stream, derive_seed
+from cs285.infrastructure.reporting import charts
+from cs285.infrastructure.reporting.videos import check_rendering, frames_per_second
+from cs285.infrastructure.runs.checkpoints import REPLAY, Checkpoints, read_run
+from cs285.infrastructure.runs.plan import check_own_parts, check_saved_env_name
+from cs285.infrastructure.runs.run_folder import params_from
 from cs285.infrastructure.utils import sample_trajectory
-from cs285.infrastructure.videos import check_rendering, frames_per_second
-from cs285.policies.snapshots import Snapshot
 
 if TYPE_CHECKING:
     from cs285.agents.base_agent import BaseAgent

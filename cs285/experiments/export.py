@@ -9,7 +9,7 @@ import tyro
 
 import cs285
 from cs285.errors import BadInput
-from cs285.infrastructure import console
+from cs285.infrastructure.process import console
 
 if TYPE_CHECKING:
     from cs285.agents.base_agent import BaseAgent

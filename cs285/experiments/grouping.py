@@ -10,8 +10,8 @@ import gymnasium as gym
 
 from cs285.configs import RunConfig
 from cs285.configs.base import NOT_LEARNING
-from cs285.infrastructure.history import History
-from cs285.infrastructure.run_folder import saved_settings
+from cs285.infrastructure.reporting.history import History
+from cs285.infrastructure.runs.run_folder import saved_settings
 
 T = TypeVar("T")
 Settings = Mapping[str, Any]

@@ -3,11 +3,11 @@
 import pkgutil
 from typing import TYPE_CHECKING, Any
 
-from cs285.infrastructure.checkpoints import REPLAY
-from cs285.infrastructure.run_folder import params_from
-from cs285.infrastructure.run_plan import check_own_parts
-from cs285.infrastructure.spaces import Spaces
-from cs285.infrastructure.state import State
+from cs285.infrastructure.environments.spaces import Spaces
+from cs285.infrastructure.runs.checkpoints import REPLAY
+from cs285.infrastructure.runs.plan import check_own_parts
+from cs285.infrastructure.runs.run_folder import params_from
+from cs285.infrastructure.saving.state import State
 
 if TYPE_CHECKING:
     from cs285.agents.base_agent import BaseAgent

@@ -11,9 +11,10 @@ import tyro
 from cs285.errors import BadInput
 from cs285.experiments.grouping import TASK, describe, group_runs, learning_settings
 from cs285.experiments.reference import mismatches, read_references
-from cs285.infrastructure import charts, console
-from cs285.infrastructure.history import EVENTS, OUR_EVENTS, Axis, History
-from cs285.infrastructure.tables import TABLE
+from cs285.infrastructure.process import console
+from cs285.infrastructure.reporting import charts
+from cs285.infrastructure.reporting.history import EVENTS, OUR_EVENTS, Axis, History
+from cs285.infrastructure.reporting.tables import TABLE
 
 Groups = Mapping[str, Sequence[History]]
 _task = operator.attrgetter(*TASK)

@@ -8,8 +8,8 @@ import numpy as np
 from cs285.configs import RunConfig
 from cs285.experiments import PACKAGE
 from cs285.experiments.grouping import learning_settings
-from cs285.infrastructure.history import History
-from cs285.infrastructure.run_folder import params_from
+from cs285.infrastructure.reporting.history import History
+from cs285.infrastructure.runs.run_folder import params_from
 
 # A wheel carries the checkout's data/reference inside the package.
 FOLDER = PACKAGE / "reference" if (PACKAGE / "reference").is_dir() else PACKAGE.parent / "data/reference"

@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 from gymnasium.spaces import Box, Dict, Discrete, MultiDiscrete, Space, Tuple
 
-from cs285.infrastructure.backend import tf
-from cs285.infrastructure.spaces import Spaces
+from cs285.infrastructure.engine.backend import tf
+from cs285.infrastructure.environments.spaces import Spaces
 from cs285.objectives.shapes import Tensor
 from cs285.policies.base_policy import BasePolicy
 

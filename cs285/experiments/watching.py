@@ -12,10 +12,10 @@ import imageio_ffmpeg
 import numpy as np
 
 from cs285.errors import BadInput, RunFailed
-from cs285.infrastructure import charts
-from cs285.infrastructure.archive import atomic_path
-from cs285.infrastructure.spaces import Spaces
-from cs285.infrastructure.videos import FASTEST_GIF_FPS
+from cs285.infrastructure.environments.spaces import Spaces
+from cs285.infrastructure.reporting import charts
+from cs285.infrastructure.reporting.videos import FASTEST_GIF_FPS
+from cs285.infrastructure.saving.archive import atomic_path
 
 # A palette for each frame lets a GIF be written as it is played, in flat memory.
 GIF_FILTER = (

@@ -4,9 +4,9 @@ from typing import Any
 
 from cs285.configs import DQNConfig
 from cs285.infrastructure.atari_wrappers import wrap_deepmind
-from cs285.infrastructure.envs import get_wrapper_by_name, settle
-from cs285.infrastructure.frame_buffer import MemoryOptimizedReplayBuffer
-from cs285.infrastructure.optimizers import Adam, OptimizerSpec, minimize_and_clip
+from cs285.infrastructure.engine.optimizers import Adam, OptimizerSpec, minimize_and_clip
+from cs285.infrastructure.environments.making import get_wrapper_by_name, resolve
+from cs285.infrastructure.replay_buffer.transitions import MemoryOptimizedReplayBuffer
 from cs285.infrastructure.schedules import (
     ConstantSchedule,
     LinearSchedule,
@@ -92,7 +92,7 @@ def atari_exploration_schedule(num_timesteps: int) -> Schedule:
 
 def get_env_kwargs(env_name: str) -> dict[str, Any]:
     """The course preset for an env, as the homework's dictionary."""
-    params, spaces = settle(DQNConfig(env_name=env_name, preset="course"))
+    params, spaces = resolve(DQNConfig(env_name=env_name, preset="course"))
     names = (
         "num_timesteps replay_buffer_size learning_starts learning_freq target_update_freq "
         "frame_history_len grad_norm_clipping batch_size"

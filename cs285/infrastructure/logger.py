@@ -13,12 +13,13 @@ from tensorboard.compat.proto.summary_pb2 import Summary
 from tensorboard.summary.writer.record_writer import RecordWriter
 
 from cs285.errors import BadInput
-from cs285.infrastructure import console, events
-from cs285.infrastructure.archive import ASIDE, atomic_write, set_aside
-from cs285.infrastructure.history import OUR_EVENTS
-from cs285.infrastructure.tables import TABLE, Row, as_csv, read_table
+from cs285.infrastructure.process import console
+from cs285.infrastructure.reporting import events
+from cs285.infrastructure.reporting.history import OUR_EVENTS
+from cs285.infrastructure.reporting.tables import TABLE, Row, as_csv, read_table
+from cs285.infrastructure.reporting.videos import side_by_side, to_gif
+from cs285.infrastructure.saving.archive import ASIDE, atomic_write, set_aside
 from cs285.infrastructure.utils import PathDict
-from cs285.infrastructure.videos import side_by_side, to_gif
 
 
 class Logger:

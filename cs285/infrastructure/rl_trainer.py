@@ -14,14 +14,15 @@ from threadpoolctl import threadpool_limits
 
 from cs285.configs import RunConfig
 from cs285.errors import BadInput, Diverged, Interrupted, RunFailed
-from cs285.infrastructure import console, interrupts, run_folder, warm_start
-from cs285.infrastructure.checkpoints import REPLAY, Checkpoints
-from cs285.infrastructure.collectors import make_collector
-from cs285.infrastructure.envs import EnvFactory
-from cs285.infrastructure.reporter import Reporter
-from cs285.infrastructure.run_plan import check_own_parts, plan_run
-from cs285.infrastructure.run_state import RunState
-from cs285.infrastructure.seeds import Stream, borrowed_globals, derive_seed
+from cs285.infrastructure.collecting.collectors import make_collector
+from cs285.infrastructure.environments.making import EnvFactory
+from cs285.infrastructure.process import console, interrupts
+from cs285.infrastructure.process.seeds import Stream, borrowed_globals, derive_seed
+from cs285.infrastructure.runs import run_folder, warm_start
+from cs285.infrastructure.runs.checkpoints import REPLAY, Checkpoints
+from cs285.infrastructure.runs.plan import check_own_parts, plan_run
+from cs285.infrastructure.runs.reporter import Reporter
+from cs285.infrastructure.runs.run_state import RunState
 
 if TYPE_CHECKING:
     from cs285.agents.base_agent import BaseAgent
@@ -177,7 +178,9 @@ class RL_Trainer:
     @contextlib.contextmanager
     def _running(self) -> Iterator[None]:
         """The run's device, mode and seeds. The caller's process is left as it was found."""
-        from cs285.infrastructure import backend  # slow, so it waits until the input has passed its checks
+        from cs285.infrastructure.engine import (
+            backend,  # slow, so it waits until the input has passed its checks
+        )
 
         params = self.params
         self._out_of_memory = (MemoryError, backend.tf.errors.ResourceExhaustedError)

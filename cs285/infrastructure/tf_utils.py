@@ -9,9 +9,9 @@ import numpy as np
 from cs285.configs import RunConfig
 from cs285.configs.fields import CONV_STACKS, ConvStack, WeightInit
 from cs285.errors import BadInput
-from cs285.infrastructure.backend import keras, tf
-from cs285.infrastructure.normalizers import LARGEST_SCALED_VALUE
-from cs285.infrastructure.spaces import Spaces
+from cs285.infrastructure.engine.backend import keras, tf
+from cs285.infrastructure.environments.normalizers import LARGEST_SCALED_VALUE
+from cs285.infrastructure.environments.spaces import Spaces
 from cs285.objectives.shapes import Tensor
 
 # (input shape, number of outputs) -> a Keras model

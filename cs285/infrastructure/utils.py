@@ -7,9 +7,9 @@ from typing import Any, NamedTuple, Protocol
 import numpy as np
 from numpy.typing import ArrayLike
 
-from cs285.infrastructure.agent_env import AgentEnv
 from cs285.infrastructure.atari_wrappers import Env
-from cs285.infrastructure.seeds import action_rng
+from cs285.infrastructure.environments.agent_env import AgentEnv
+from cs285.infrastructure.process.seeds import action_rng
 
 PathDict = dict[str, np.ndarray]
 

@@ -1,6 +1,6 @@
 """What a policy minimises. `logp_n` is log pi(a|s), and `ratio_n` is pi(a|s) / pi_old(a|s)."""
 
-from cs285.infrastructure.backend import tf
+from cs285.infrastructure.engine.backend import tf
 from cs285.objectives.shapes import Tensor, check_shapes
 
 MIN_BETA, MAX_BETA = 1e-4, 10.0

@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from cs285.infrastructure.backend import tf
+from cs285.infrastructure.engine.backend import tf
 from cs285.objectives.shapes import Tensor, check_shapes
 
 

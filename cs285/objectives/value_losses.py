@@ -1,6 +1,6 @@
 """What a critic minimises, and the targets of Q-learning. Losses are per step: [N] -> [N]."""
 
-from cs285.infrastructure.backend import tf
+from cs285.infrastructure.engine.backend import tf
 from cs285.objectives.returns import td_targets
 from cs285.objectives.shapes import Tensor, check_shapes
 

@@ -6,17 +6,17 @@ import numpy as np
 
 from cs285.critics.value_critic import ValueCritic
 from cs285.errors import BadInput
-from cs285.infrastructure.compiling import Compiled
-from cs285.infrastructure.optimizers import adam, minimize
-from cs285.infrastructure.spaces import Spaces
+from cs285.infrastructure.collecting.snapshots import Snapshot
+from cs285.infrastructure.engine.compiling import Compiled
+from cs285.infrastructure.engine.copying import NetworkCopier
+from cs285.infrastructure.engine.optimizers import adam, minimize
+from cs285.infrastructure.environments.spaces import Spaces
 from cs285.infrastructure.tf_utils import NetworkBuilder, build_checked, build_mlp
 from cs285.objectives.policy_losses import policy_gradient_loss
 from cs285.objectives.returns import standardize
 from cs285.objectives.shapes import Tensor
 from cs285.policies.base_policy import BasePolicy
-from cs285.policies.freezing import Freezer
 from cs285.policies.heads import Head, default_head
-from cs285.policies.snapshots import Snapshot
 
 
 class MLPPolicy(BasePolicy):
@@ -46,7 +46,7 @@ class MLPPolicy(BasePolicy):
         self.network = build_checked(network, self.spaces, self.head.num_outputs + extra_outputs)
         self.optimizer = adam(self.trainable_variables, learning_rate, adam_epsilon)
         self.baseline = ValueCritic(self.spaces, network, learning_rate) if nn_baseline else None
-        self._freeze = Freezer(self.network)
+        self._freeze = NetworkCopier(self.network)
 
     @classmethod
     def for_spaces(

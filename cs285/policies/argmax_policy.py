@@ -1,11 +1,11 @@
 """The policy of Q-learning: take the action with the highest Q-value."""
 
 from cs285.critics.dqn_critic import DQNCritic
-from cs285.infrastructure.backend import tf
+from cs285.infrastructure.collecting.snapshots import EpsilonGreedy
+from cs285.infrastructure.engine.backend import tf
+from cs285.infrastructure.engine.copying import NetworkCopier
 from cs285.objectives.shapes import Tensor
 from cs285.policies.base_policy import BasePolicy
-from cs285.policies.freezing import Freezer
-from cs285.policies.snapshots import EpsilonGreedy
 
 
 class ArgMaxPolicy(BasePolicy):
@@ -13,7 +13,7 @@ class ArgMaxPolicy(BasePolicy):
         super().__init__(critic.spaces)
         self.network = critic.q_network
         self._num_actions = critic.num_actions
-        self._freeze = Freezer(self.network)
+        self._freeze = NetworkCopier(self.network)
 
     def actions(self, ob_no: Tensor, deterministic: bool) -> Tensor:
         return tf.argmax(self.network(ob_no)[:, : self._num_actions], axis=1)

@@ -6,11 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from cs285.infrastructure.archive import read_state, write_state
-from cs285.infrastructure.spaces import Spaces
-from cs285.infrastructure.state import Stateful
+from cs285.infrastructure.collecting.snapshots import Snapshot
+from cs285.infrastructure.environments.spaces import Spaces
+from cs285.infrastructure.saving.archive import read_state, write_state
+from cs285.infrastructure.saving.state import Stateful
 from cs285.objectives.shapes import Tensor
-from cs285.policies.snapshots import Snapshot
 
 
 class BasePolicy(Stateful):

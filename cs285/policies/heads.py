@@ -11,11 +11,11 @@ import numpy as np
 from gymnasium.spaces import Discrete, MultiBinary, MultiDiscrete, Space
 
 from cs285.errors import BadInput
-from cs285.infrastructure.backend import keras, tf
-from cs285.infrastructure.spaces import bounded_entries
+from cs285.infrastructure.collecting import snapshots
+from cs285.infrastructure.engine.backend import keras, tf
+from cs285.infrastructure.engine.copying import NetworkCopier, read
+from cs285.infrastructure.environments.spaces import bounded_entries
 from cs285.objectives.shapes import Tensor
-from cs285.policies import snapshots
-from cs285.policies.freezing import Freezer, read
 
 import tensorflow_probability as tfp  # isort: skip  (after the backend, which quietens TensorFlow)
 
@@ -137,7 +137,7 @@ class SDEHead(NormalHead):
         )
         self.mean_layer.build((None, features))
         self.logstd = self.add_weight((features, self.ac_dim), keras.initializers.Constant(log_std_init))
-        self._freeze_mean_layer = Freezer(self.mean_layer)
+        self._freeze_mean_layer = NetworkCopier(self.mean_layer)
 
     def parameters(self, outputs: Tensor) -> Tensor:
         features_nh = super().parameters(outputs)

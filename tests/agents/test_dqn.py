@@ -5,7 +5,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 from cs285.configs import DQNConfig
 from cs285.infrastructure import dqn_utils
-from cs285.infrastructure.backend import tf
+from cs285.infrastructure.engine.backend import tf
 
 
 @pytest.mark.parametrize(("burst", "envs"), [(1, 1), (64, 1), (5, 2), (1, 7)])

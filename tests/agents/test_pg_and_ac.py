@@ -6,7 +6,7 @@ from numpy.testing import assert_allclose
 from cs285.agents.ac_agent import ACAgent
 from cs285.agents.pg_agent import PGAgent
 from cs285.configs import ACConfig, PGConfig
-from cs285.infrastructure.spaces import Spaces
+from cs285.infrastructure.environments.spaces import Spaces
 from cs285.infrastructure.utils import Path, sample_trajectories
 
 LINE = Spaces.from_sizes(1, 2, discrete=True)

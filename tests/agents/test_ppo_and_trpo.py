@@ -10,8 +10,8 @@ import cs285
 from cs285.agents.ppo_agent import PPOAgent
 from cs285.configs import PPOConfig, ppo_presets
 from cs285.experiments.evaluate import evaluate
-from cs285.infrastructure.rollout_buffer import Steps
-from cs285.infrastructure.spaces import Spaces
+from cs285.infrastructure.environments.spaces import Spaces
+from cs285.infrastructure.replay_buffer.screening import Steps
 from cs285.infrastructure.utils import Path
 
 PENDULUM = dict(env_name="Pendulum-v1", ep_len=20)

@@ -13,8 +13,8 @@ from cs285.configs import CONFIGS, DQNConfig, PGConfig, PPOConfig
 from cs285.configs.families import KNOWN_TASKS, family_by_name
 from cs285.configs.flags import parse_flags, to_flags
 from cs285.errors import BadInput
-from cs285.infrastructure.backend import keras
-from cs285.infrastructure.envs import settle
+from cs285.infrastructure.engine.backend import keras
+from cs285.infrastructure.environments.making import resolve
 from cs285.infrastructure.rl_trainer import RL_Trainer
 
 
@@ -34,7 +34,7 @@ def test_replacing_the_env_brings_its_own_preset():
 @pytest.mark.parametrize("task", [task for tasks in KNOWN_TASKS.values() for task in tasks])
 def test_a_config_shows_what_a_known_env_will_run(task):
     env_name = max(name for name in gym.registry if name.startswith(f"{task}-v"))
-    params, spaces = settle(shown := PPOConfig(env_name=env_name))
+    params, spaces = resolve(shown := PPOConfig(env_name=env_name))
     assert family_by_name(env_name) == spaces.family and repr(shown) == repr(params) and shown == params
 
 

@@ -6,8 +6,8 @@ from numpy.testing import assert_allclose, assert_array_equal
 from cs285.configs import ACConfig, DQNConfig
 from cs285.critics.bootstrapped_continuous_critic import BootstrappedContinuousCritic
 from cs285.critics.dqn_critic import DQNCritic
-from cs285.infrastructure.backend import keras
-from cs285.infrastructure.spaces import Spaces
+from cs285.infrastructure.engine.backend import keras
+from cs285.infrastructure.environments.spaces import Spaces
 
 
 def table(shape, outputs):

@@ -15,7 +15,7 @@ from PIL import Image
 import cs285
 from cs285.experiments.evaluate import evaluate
 from cs285.experiments.statistics import Estimate
-from cs285.infrastructure.archive import read_state, write_state
+from cs285.infrastructure.saving.archive import read_state, write_state
 
 SAVED = CHECKOUT / "tests/fixtures/format1"
 

@@ -13,7 +13,7 @@ from numpy.testing import assert_allclose
 import cs285
 from cs285.configs import DQNConfig, PPOConfig
 from cs285.experiments.export import export
-from cs285.infrastructure.backend import tf
+from cs285.infrastructure.engine.backend import tf
 
 SAVED = CHECKOUT / "tests/fixtures/format1"
 WITHOUT_CS285 = """

@@ -17,8 +17,8 @@ from cs285.configs import CONFIGS
 from cs285.experiments import reference
 from cs285.experiments.sweeps.jobs import Planner
 from cs285.experiments.sweeps.spec import named_sweeps, read_sweeps
-from cs285.infrastructure.charts import smoothed
-from cs285.infrastructure.run_folder import write_config
+from cs285.infrastructure.reporting.charts import smoothed
+from cs285.infrastructure.runs.run_folder import write_config
 
 
 @pytest.fixture

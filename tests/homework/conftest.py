@@ -20,7 +20,7 @@ def supply_td_targets(monkeypatch):
         from cs285.objectives import returns
 
         with contextlib.suppress(Exception):
-            from cs285.infrastructure.backend import tf
+            from cs285.infrastructure.engine.backend import tf
 
             rows = [1.0, 2.0], [10.0, 20.0], [0.0, 1.0]
             compiled = tf.function(returns.td_targets)(*map(tf.constant, rows), tf.constant([0.5, 0.5]))

@@ -74,7 +74,7 @@ def fit_one_weight(supply_td_targets):
 
     from cs285.configs import ACConfig
     from cs285.critics import bootstrapped_continuous_critic as module
-    from cs285.infrastructure.spaces import Spaces
+    from cs285.infrastructure.environments.spaces import Spaces
 
     supply_td_targets(module, lambda re_n, next_v_n, terminal_n, discount: 1 + next_v_n / 4)
     params = ACConfig(discount=0.25, num_target_updates=2, num_grad_steps_per_target_update=3, batch_size=1)
@@ -255,7 +255,7 @@ def test_the_target_network_is_a_copy():
 
     from cs285.configs import DQNConfig
     from cs285.critics.dqn_critic import DQNCritic
-    from cs285.infrastructure.spaces import Spaces
+    from cs285.infrastructure.environments.spaces import Spaces
 
     def network(shape, outputs):
         model = keras.Sequential([keras.Input(shape), keras.layers.Dense(1), keras.layers.Dense(outputs)])

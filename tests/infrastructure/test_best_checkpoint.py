@@ -10,7 +10,7 @@ from numpy.testing import assert_array_equal
 import cs285
 from cs285.configs import CONFIGS
 from cs285.experiments.evaluate import evaluate
-from cs285.infrastructure.best import playoff
+from cs285.infrastructure.runs.best import playoff
 from cs285.infrastructure.utils import Score
 
 LEARNS = {

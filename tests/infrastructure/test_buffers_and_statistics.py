@@ -4,9 +4,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 
-from cs285.infrastructure.normalizers import ReturnScaler, RunningMoments
+from cs285.infrastructure.environments.normalizers import ReturnScaler, RunningMoments
 from cs285.infrastructure.replay_buffer import ReplayBuffer
-from cs285.infrastructure.rollout_buffer import ScreenedBuffer, Steps
+from cs285.infrastructure.replay_buffer.screening import ScreenedBuffer, Steps
 from cs285.infrastructure.schedules import ConstantSchedule, LinearSchedule, PiecewiseSchedule
 from cs285.infrastructure.utils import Path, convert_listofrollouts
 
@@ -88,8 +88,8 @@ def test_schedules():
 
 
 def test_the_fused_adam_is_keras_adam():
-    from cs285.infrastructure.backend import keras, tf
-    from cs285.infrastructure.optimizers import Adam
+    from cs285.infrastructure.engine.backend import keras, tf
+    from cs285.infrastructure.engine.optimizers import Adam
 
     results = []
     for optimizer_class in (Adam, keras.optimizers.Adam):

@@ -10,10 +10,10 @@ from toy_envs import Counter, FakeAtari
 from cs285.configs import DQNConfig, PGConfig, PPOConfig
 from cs285.errors import RunFailed
 from cs285.infrastructure.atari_wrappers import wrap_deepmind
-from cs285.infrastructure.collectors import make_collector
-from cs285.infrastructure.envs import EnvRecipe, get_wrapper_by_name
+from cs285.infrastructure.collecting.collectors import make_collector
+from cs285.infrastructure.collecting.snapshots import Categorical, EpsilonGreedy, NumpyMLP
+from cs285.infrastructure.environments.making import EnvRecipe, get_wrapper_by_name
 from cs285.infrastructure.utils import concatenate, sample_n_trajectories, sample_trajectory
-from cs285.policies.snapshots import Categorical, EpsilonGreedy, NumpyMLP
 
 
 def random_policy(ob_dim=1, actions=2):
@@ -54,7 +54,7 @@ def test_parallel_episodes_do_not_favour_short_ones():
 @pytest.mark.parametrize(
     "params",
     [PGConfig(batch_size=700), PPOConfig(num_envs=5, n_steps=150), DQNConfig(num_envs=40, learning_freq=40)],
-    ids=["episodes", "stretches", "while learning"],
+    ids=["episodes", "rollouts", "while learning"],
 )
 def test_workers_do_not_change_the_rollouts(params):
     results = []

@@ -7,8 +7,8 @@ from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 from numpy.testing import assert_array_equal
 
-from cs285.infrastructure.backend import tf
-from cs285.infrastructure.compiling import Compiled
+from cs285.infrastructure.engine.backend import tf
+from cs285.infrastructure.engine.compiling import Compiled
 
 
 def echo(ob_no, pair, number, pixels):

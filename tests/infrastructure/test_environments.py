@@ -14,11 +14,11 @@ import cs285
 from cs285.configs import PGConfig
 from cs285.errors import BadInput, RunFailed
 from cs285.experiments.evaluate import evaluate
-from cs285.infrastructure.backend import tf
-from cs285.infrastructure.envs import EnvRecipe
-from cs285.infrastructure.spaces import Spaces
+from cs285.infrastructure.engine.backend import tf
+from cs285.infrastructure.environments.making import EnvRecipe
+from cs285.infrastructure.environments.spaces import Spaces
+from cs285.infrastructure.reporting.videos import frames_per_second
 from cs285.infrastructure.tf_utils import build_cnn
-from cs285.infrastructure.videos import frames_per_second
 
 
 class Shows(Toy):

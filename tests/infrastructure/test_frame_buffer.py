@@ -6,8 +6,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 
-from cs285.infrastructure.archive import read_state, write_state
 from cs285.infrastructure.dqn_utils import MemoryOptimizedReplayBuffer
+from cs285.infrastructure.saving.archive import read_state, write_state
 from cs285.infrastructure.utils import Path
 
 DISCOUNT = 0.5

@@ -15,9 +15,9 @@ from toy_envs import Counter
 import cs285
 from cs285.agents.pg_agent import PGAgent
 from cs285.errors import BadInput, RunFailed
-from cs285.infrastructure import archive
-from cs285.infrastructure.backend import keras, tf
-from cs285.infrastructure.checkpoints import Checkpoints
+from cs285.infrastructure.engine.backend import keras, tf
+from cs285.infrastructure.runs.checkpoints import Checkpoints
+from cs285.infrastructure.saving import archive
 
 
 def checkpoint_names(trainer):
@@ -62,7 +62,7 @@ def test_evaluation_videos_and_workers_do_not_change_training(train, algorithm):
 
 def test_a_video_failure_does_not_lose_the_run(trainer, monkeypatch, capsys):
     made = trainer("pg", video_log_freq=1)
-    monkeypatch.setattr("cs285.infrastructure.reporter.film", lambda *_: 1 / 0)
+    monkeypatch.setattr("cs285.infrastructure.runs.reporter.film", lambda *_: 1 / 0)
     made.run_training_loop()
     assert len(progress(made.logdir)) == 3 and "video failed" in capsys.readouterr().err
 
@@ -101,7 +101,7 @@ def test_a_resumed_run_is_an_uninterrupted_one(train, algorithm, settings):
 @pytest.mark.parametrize(("took", "wait"), [(0.01, 3), (0.6, 20)])
 def test_saving_takes_three_percent_of_the_time_at_most(tmp_path, monkeypatch, took, wait):
     clock = types.SimpleNamespace(now=0.0, monotonic=lambda: clock.now)
-    monkeypatch.setattr("cs285.infrastructure.checkpoints.time", clock)
+    monkeypatch.setattr("cs285.infrastructure.runs.checkpoints.time", clock)
     checkpoints = Checkpoints(tmp_path)
     with checkpoints.saving():
         clock.now += took

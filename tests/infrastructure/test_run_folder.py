@@ -11,8 +11,8 @@ from numpy.testing import assert_allclose, assert_array_equal
 import cs285
 from cs285.configs import CONFIGS
 from cs285.errors import BadInput, RunFailed
-from cs285.infrastructure.backend import tf
-from cs285.infrastructure.checkpoints import read_checkpoint
+from cs285.infrastructure.engine.backend import tf
+from cs285.infrastructure.runs.checkpoints import read_checkpoint
 
 
 def contents(folder):

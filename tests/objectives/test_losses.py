@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
-from cs285.infrastructure.backend import tf
+from cs285.infrastructure.engine.backend import tf
 from cs285.objectives import policy_losses, value_losses
 
 

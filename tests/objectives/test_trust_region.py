@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 
-from cs285.infrastructure.backend import tf
+from cs285.infrastructure.engine.backend import tf
 from cs285.objectives import trust_region
 from cs285.policies.MLP_policy import MLPPolicy
 

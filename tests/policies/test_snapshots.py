@@ -14,11 +14,11 @@ from numpy.testing import assert_allclose, assert_array_equal
 from cs285.agents.ppo_agent import PPOAgent
 from cs285.configs import PPOConfig
 from cs285.errors import Diverged
-from cs285.infrastructure.backend import keras, tf
-from cs285.infrastructure.spaces import Spaces
+from cs285.infrastructure.collecting.snapshots import NumpyMLP
+from cs285.infrastructure.engine.backend import keras, tf
+from cs285.infrastructure.engine.copying import NetworkCopier
+from cs285.infrastructure.environments.spaces import Spaces
 from cs285.infrastructure.tf_utils import Standardize, build_cnn, build_mlp
-from cs285.policies.freezing import Freezer
-from cs285.policies.snapshots import NumpyMLP
 
 BOUNDED = Box(np.float32([-1, 2]), np.float32([1, 8]))
 HEADS = {
@@ -52,7 +52,7 @@ def test_numpy_mlp_matches_keras(n_layers, size, activation, standardized, seed)
     if standardized:
         network = Standardize(np.ones(3)).before(lambda *_: network)((3,), 2)
     scramble(network.weights, rng)
-    frozen, ob_no = Freezer(network)(), rng.normal(0, 3, (5, 3)).astype(np.float32)
+    frozen, ob_no = NetworkCopier(network)(), rng.normal(0, 3, (5, 3)).astype(np.float32)
     assert isinstance(frozen, NumpyMLP)
     assert_allclose(frozen(ob_no), network(ob_no), atol=1e-4)
 
@@ -65,7 +65,7 @@ def test_a_frozen_network_stays_as_it_was(layer):
         np.random.default_rng(0),
         keras.Sequential([keras.Input((3,)), layer, keras.layers.Dense(2)]),
     )
-    ob_no, freeze = rng.normal(size=(5, 3)).astype(np.float32), Freezer(network)
+    ob_no, freeze = rng.normal(size=(5, 3)).astype(np.float32), NetworkCopier(network)
     frozen, before = freeze(), network(ob_no).numpy()
     scramble(network.weights, rng)
     assert_allclose(frozen(ob_no), before, atol=1e-5)
@@ -77,7 +77,7 @@ def test_a_frozen_cnn_matches_keras_and_stays_as_it_was(rows, brief):
     rng, network = np.random.default_rng(0), build_cnn((20, 20, 2), 3, size=8, convs="small", centered=True)
     scramble(network.weights, rng, 0.1)
     ob_no = rng.integers(256, size=(rows, 20, 20, 2), dtype=np.uint8)
-    frozen, before = Freezer(network)(brief), network(ob_no).numpy()
+    frozen, before = NetworkCopier(network)(brief), network(ob_no).numpy()
     scramble(network.weights, rng, 0.1)
     assert_allclose(frozen(ob_no), before, atol=1e-4)
 
@@ -85,9 +85,9 @@ def test_a_frozen_cnn_matches_keras_and_stays_as_it_was(rows, brief):
 KEEP_AN_EPISODE = """
 import numpy as np, psutil
 from cs285.infrastructure.tf_utils import build_cnn
-from cs285.policies.freezing import Freezer
+from cs285.infrastructure.engine.copying import NetworkCopier
 
-act, ob = Freezer(build_cnn((84, 84, 4), 7, convs="small"))(), np.ones((84, 84, 4), np.uint8)
+act, ob = NetworkCopier(build_cnn((84, 84, 4), 7, convs="small"))(), np.ones((84, 84, 4), np.uint8)
 act(ob[None])
 before, kept = psutil.Process().memory_info().rss, []
 for _ in range(3000):
@@ -112,18 +112,18 @@ def test_a_layer_that_xla_cannot_compile_still_acts(activation):
     conv = keras.layers.Conv2D(1, 1, activation=activation, kernel_initializer="ones")
     layers = [conv] if activation else [conv, keras.layers.Resizing(1, 1, "area")]
     network = keras.Sequential([keras.Input((8, 8, 1)), *layers])
-    assert_allclose(Freezer(network)()(np.full((2, 8, 8, 1), 7, np.uint8)), np.full((2, 1, 1, 1), 7))
+    assert_allclose(NetworkCopier(network)()(np.full((2, 8, 8, 1), 7, np.uint8)), np.full((2, 1, 1, 1), 7))
 
 
 @pytest.mark.filterwarnings("error")
 def test_only_nan_and_infinity_count_as_divergence():
     network = build_mlp(2, 1, 0, 0)
     network.set_weights([np.full((2, 1), 1e30), np.zeros(1)])
-    assert_allclose(Freezer(network)()(np.float32([[1, 1]])), [[2e30]])
+    assert_allclose(NetworkCopier(network)()(np.float32([[1, 1]])), [[2e30]])
     for bad in (np.nan, np.inf, -np.inf):
         network.set_weights([np.array([[1], [bad]]), np.zeros(1)])
         with pytest.raises(Diverged):
-            Freezer(network)()
+            NetworkCopier(network)()
 
 
 @pytest.mark.parametrize("head", HEADS)

@@ -15,7 +15,7 @@ from cs285.errors import BadInput, RunFailed
 from cs285.experiments import PACKAGE
 from cs285.experiments.sweeps.jobs import Job, start_checkpoint
 from cs285.experiments.sweeps.local import start_training
-from cs285.infrastructure.archive import atomic_write
+from cs285.infrastructure.saving.archive import atomic_write
 
 os.environ["RAY_USAGE_STATS_ENABLED"] = "0"
 try:

@@ -15,7 +15,8 @@ from cs285.experiments.sweeps.report import write_report
 from cs285.experiments.sweeps.results import Experiment
 from cs285.experiments.sweeps.schedule import jobs_of, run_all
 from cs285.experiments.sweeps.spec import Sweep, named_sweeps, read_sweeps, slug
-from cs285.infrastructure import console, run_folder
+from cs285.infrastructure.process import console
+from cs285.infrastructure.runs import run_folder
 
 DESCRIPTION = """Run a grid of settings by seeds, and report on it. Run again, it does only what is missing.
 

@@ -15,10 +15,10 @@ from cs285.experiments import PACKAGE
 from cs285.experiments.grouping import describe
 from cs285.experiments.sweeps.own_env import own_env_sources
 from cs285.experiments.sweeps.spec import Sweep, Values, did_you_mean, slug
-from cs285.infrastructure.checkpoints import Checkpoints
-from cs285.infrastructure.memory import memory_needs
-from cs285.infrastructure.run_folder import saved_settings
-from cs285.infrastructure.run_plan import plan_run
+from cs285.infrastructure.runs.checkpoints import Checkpoints
+from cs285.infrastructure.runs.memory import memory_needs
+from cs285.infrastructure.runs.plan import plan_run
+from cs285.infrastructure.runs.run_folder import saved_settings
 
 LEARNING_CODE = ("agents", "critics", "infrastructure", "objectives", "policies")
 SET_BY_THE_SWEEP = {"seed": "seeds", "logdir": "--out", "resume": "--out"}

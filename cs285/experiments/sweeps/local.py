@@ -12,8 +12,8 @@ from loky import cpu_count
 
 from cs285.experiments import PACKAGE
 from cs285.experiments.sweeps.jobs import Job
-from cs285.infrastructure import interrupts
-from cs285.infrastructure.memory import usable_memory
+from cs285.infrastructure.process import interrupts
+from cs285.infrastructure.runs.memory import usable_memory
 
 TENSORFLOW_BYTES = 1e9
 OUTPUT = "output.txt"

@@ -11,7 +11,7 @@ from cs285.configs import RunConfig
 from cs285.configs.fields import keywords_as_saved
 from cs285.errors import BadInput
 from cs285.experiments import PACKAGE
-from cs285.infrastructure.envs import EnvRecipe
+from cs285.infrastructure.environments.making import EnvRecipe
 
 PROBE = (
     "import json, sys; sys.path[:], *args = json.load(sys.stdin);"

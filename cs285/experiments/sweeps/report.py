@@ -11,7 +11,8 @@ from cs285.errors import BadInput
 from cs285.experiments.grouping import describe, split
 from cs285.experiments.sweeps.results import Experiment, Result
 from cs285.experiments.sweeps.spec import Sweep
-from cs285.infrastructure import charts, console
+from cs285.infrastructure.process import console
+from cs285.infrastructure.reporting import charts
 
 KEY = (
     "Final is a run's mean over the last tenth of its logs, and best is its highest log. Both are means over "

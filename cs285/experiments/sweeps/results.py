@@ -9,7 +9,7 @@ from cs285.experiments.plot import common_return_tag
 from cs285.experiments.statistics import Estimate
 from cs285.experiments.sweeps.jobs import Planner, Setting
 from cs285.experiments.sweeps.spec import Sweep
-from cs285.infrastructure.history import History
+from cs285.infrastructure.reporting.history import History
 
 FINAL_SHARE = 0.1
 

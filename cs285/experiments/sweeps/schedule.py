@@ -9,7 +9,7 @@ from cs285.errors import Interrupted, RunFailed
 from cs285.experiments.sweeps.jobs import FINISHED, Job, Setting
 from cs285.experiments.sweeps.local import OUTPUT, Runner
 from cs285.experiments.sweeps.results import Experiment
-from cs285.infrastructure import console, interrupts
+from cs285.infrastructure.process import console, interrupts
 
 
 def jobs_of(settings: Sequence[Setting]) -> list[Job]:

@@ -12,7 +12,7 @@ from pydantic import Field
 
 from cs285.configs import CONFIGS
 from cs285.errors import BadInput
-from cs285.infrastructure.history import Axis
+from cs285.infrastructure.reporting.history import Axis
 
 NAMED = Path(__file__).parent / "named"
 MOST_RUNS = 10_000

@@ -1,0 +1,118 @@
+"""The parts that PPO's and TRPO's settings choose between: networks, scaling and step sizes."""
+
+from typing import Any
+
+import numpy as np
+
+from cs285.configs.ppo import OnPolicyConfig
+from cs285.critics.value_critic import StateCritic, ValueCritic
+from cs285.errors import BadInput
+from cs285.infrastructure.environments.normalizers import ReturnScaler, RunningMoments
+from cs285.infrastructure.environments.spaces import Spaces
+from cs285.infrastructure.saving.state import Stateful
+from cs285.infrastructure.schedules import LinearSchedule
+from cs285.infrastructure.tf_utils import NetworkBuilder, Standardize, network_builder
+from cs285.policies.heads import GaussianHead, Head, SDEHead, StateDependentHead, default_head
+from cs285.policies.MLP_policy import MLPPolicy
+
+
+class Scaling(Stateful):
+    """Rescales what the networks see. Logged returns are always raw."""
+
+    def __init__(self, params: OnPolicyConfig, spaces: Spaces) -> None:
+        if params.normalize_observations and spaces.pixels:
+            raise BadInput("--normalize_observations is for vectors. Images are scaled already.")
+        self._shift = params.reward_shift
+        self.returns = ReturnScaler(params.discount) if params.normalize_rewards else None
+        self.observations = RunningMoments(spaces.input_shape) if params.normalize_observations else None
+        self._layer = Standardize(spaces.divisors) if self.observations else None
+
+    def inputs_of(self, network: NetworkBuilder) -> NetworkBuilder:
+        return self._layer.before(network) if self._layer else network
+
+    def forget_episodes(self) -> None:
+        if self.returns:
+            self.returns.forget_episodes()
+
+    def observe(self, ob_no: np.ndarray) -> None:
+        if self.observations and self._layer:
+            self.observations.update(ob_no)
+            self._layer.mean.assign(self.observations.mean)
+            self._layer.std.assign(self.observations.std)
+
+    def rewards(self, re_et: np.ndarray, ends_et: np.ndarray) -> np.ndarray:
+        if self._shift:
+            re_et = (re_et + self._shift) / self._shift
+        return self.returns.scale(re_et, ends_et) if self.returns else re_et
+
+
+class StepSizes(Stateful):
+    """The clip range, and the factor on the learning rates, at env step `t`."""
+
+    saved = ("t", "dropped")
+
+    def __init__(self, params: OnPolicyConfig) -> None:
+        self.params = params
+        self.t, self.dropped = 0, False
+
+    def on_average_return(self, average_return: float) -> None:
+        goal = self.params.lr_drop_at_return
+        self.dropped |= goal is not None and average_return >= goal
+
+    @property
+    def rate_factor(self) -> float:
+        drop = self.params.lr_drop_factor if self.dropped else 1.0
+        return self._decay(self.params.final_lr_factor) * drop
+
+    @property
+    def clip_range(self) -> float:
+        return self.params.clip_range * self._decay(self.params.final_clip_factor)
+
+    def _decay(self, final_factor: float) -> float:
+        # Timed from the rollout's start, so that the first update is at full size and the last is not at 0.
+        rollout = self.params.n_steps * self.params.num_envs
+        return LinearSchedule(self.params.horizon, final_factor).value(max(self.t - rollout, 0))
+
+
+def build_head(params: OnPolicyConfig, spaces: Spaces) -> Head:
+    if not spaces.continuous:
+        if params.use_sde or params.gaussian_head != "free":
+            raise BadInput(
+                f"This preset's Gaussian policy needs Box actions, not {spaces.action}. Try tuned."
+            )
+        return default_head(spaces.action)
+    if params.use_sde:
+        return SDEHead(
+            spaces.action, params.scale_actions, params.log_std_init, params.size, params.sde_sample_freq
+        )
+    if params.gaussian_head == "state_dependent":
+        return StateDependentHead(spaces.action)
+    return GaussianHead(spaces.action, params.scale_actions, params.log_std_init)
+
+
+def build_actor(
+    params: OnPolicyConfig, spaces: Spaces, network: NetworkBuilder | None, scaling: Scaling
+) -> MLPPolicy:
+    layers: dict[str, Any] = dict(output_gain=0.01)  # a policy that starts out nearly the same in all states
+    if params.use_sde:  # its head holds the output layer
+        layers = dict(n_layers=params.n_layers - 1, output_activation=params.activation)
+    return MLPPolicy.for_spaces(
+        spaces,
+        scaling.inputs_of(network or network_builder(params, spaces, **layers)),
+        params.learning_rate,
+        head=build_head(params, spaces),
+        extra_outputs=int(params.shares_network),
+        adam_epsilon=params.adam_epsilon,
+    )
+
+
+def build_critic(
+    params: OnPolicyConfig, actor: MLPPolicy, network: NetworkBuilder | None, scaling: Scaling
+) -> StateCritic:
+    if params.shares_network:
+        return StateCritic(actor.spaces, actor.network)
+    n_layers = params.n_layers if params.critic_n_layers is None else params.critic_n_layers
+    network = network or network_builder(
+        params, actor.spaces, n_layers=n_layers, size=params.critic_size or params.size
+    )
+    return ValueCritic(actor.spaces, scaling.inputs_of(network), params.learning_rate, params.adam_epsilon)

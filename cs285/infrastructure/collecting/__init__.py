@@ -1,0 +1,1 @@
+"""Stepping envs, in this process and in others. No TensorFlow here."""

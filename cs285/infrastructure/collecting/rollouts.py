@@ -1,0 +1,94 @@
+"""The jobs that workers run: whole episodes, and fixed-length rollouts. No TensorFlow here."""
+
+import itertools
+from collections.abc import Sequence
+
+import numpy as np
+
+from cs285.infrastructure.collecting.env_groups import Envs, SpreadEnvs
+from cs285.infrastructure.collecting.snapshots import Snapshot
+from cs285.infrastructure.environments.agent_env import AgentEnv
+from cs285.infrastructure.environments.making import EnvRecipe, LimitedEnv
+from cs285.infrastructure.process.seeds import action_rng
+from cs285.infrastructure.utils import Path, PathDict, Score, sample_trajectories
+
+
+def score_episode(env: AgentEnv, snapshot: Snapshot, seed: int) -> Score:
+    """Plays the episode that `sample_trajectory` would, but keeps none of it: a long game is gigabytes."""
+    policy, (ob, _), ended = snapshot.seeded(action_rng(seed)), env.reset(seed=seed), False
+    while not ended:
+        ob, _, terminal, truncated, _ = env.step(policy.get_action(ob[None])[0])
+        ended = terminal or truncated
+    return Score(env.episode_return, env.episode_steps)
+
+
+class EnvGroup:
+    """Envs that share each forward pass."""
+
+    def __init__(self, recipe: EnvRecipe, seeds: range, processes: int = 1) -> None:
+        processes = min(processes, len(seeds))
+        self.envs = Envs(recipe, seeds) if processes == 1 else SpreadEnvs(recipe, seeds, processes)
+        self.obs: Sequence[np.ndarray] = ()
+        self.rng, self.rollouts = action_rng(seeds[0]), 0
+
+    def step(self, snapshot: Snapshot, length: int) -> tuple[list[PathDict], list[tuple[int, Score]]]:
+        """One path of `length` steps per env, and each finished episode with the step that ended it."""
+        policy, self.obs = snapshot.seeded(self.rng), self.obs or self.envs.begin()
+        obs, outputs, actions, outcomes = [], [], [], []
+        for _ in range(length):
+            obs.append(self.obs)
+            outputs.append(policy.network(np.array(self.obs)))
+            actions.append(policy.choose(outputs[-1]))
+            self.obs, outcome_e = self.envs.step(actions[-1])
+            outcomes.append(outcome_e)
+        # From a row for each step to a path for each env.
+        ob_te, outputs_te, ac_te, paths, endings = np.array(obs), np.array(outputs), np.array(actions), [], []
+        for i, outcome_t in enumerate(zip(*outcomes, strict=True)):
+            rewards, next_obs, terminals, cut_offs, scores = zip(*outcome_t, strict=True)
+            path = Path(ob_te[:, i], (), ac_te[:, i], rewards, next_obs, terminals, truncated=cut_offs)
+            paths.append(path | {"network_output": outputs_te[:, i]})  # so that learning need not compute it
+            endings += [(t, score) for t, score in enumerate(scores) if score]
+        return paths, endings
+
+
+class EnvRunner:
+    """The envs that one worker owns. Each is made when it is first needed."""
+
+    def __init__(self, recipe: EnvRecipe, processes: int = 1) -> None:
+        self.recipe, self._processes = recipe, processes
+        self._episode_env: LimitedEnv | None = None
+        self._groups: dict[range, EnvGroup] = {}
+
+    def play_episodes(
+        self, snapshot: Snapshot, min_steps: int, first_seed: int, stride: int
+    ) -> list[PathDict]:
+        env = self._episode_env = self._episode_env or self.recipe.make()
+        seeds = itertools.count(first_seed, stride)
+        with self.recipe.isolated():
+            return sample_trajectories(env, snapshot, min_steps, env.ep_len, seeds=seeds)[0]
+
+    def score_episode(self, snapshot: Snapshot, seed: int) -> Score:
+        env = self._episode_env = self._episode_env or self.recipe.make()
+        with self.recipe.isolated():
+            return score_episode(env, snapshot, seed)
+
+    def step_groups(
+        self, snapshot: Snapshot, length: int, groups: list[range]
+    ) -> list[tuple[list[PathDict], list[tuple[int, Score]]]]:
+        """Step each group, which is known by its envs' seeds."""
+        results = []
+        for seeds in groups:
+            if seeds not in self._groups:
+                self._groups[seeds] = EnvGroup(self.recipe, seeds, self._processes)
+            group = self._groups[seeds]
+            group.rollouts += 1
+            with self.recipe.isolated((seeds[0] + (group.rollouts << 16)) % 2**32):
+                results.append(group.step(snapshot, length))
+        return results
+
+    def close(self) -> None:
+        for group in self._groups.values():
+            group.envs.close()
+        if self._episode_env:
+            self._episode_env.close()
+        self._episode_env, self._groups = None, {}

@@ -1,0 +1,115 @@
+"""Running a function as one call into TensorFlow. The call costs more than a small network's arithmetic."""
+
+import functools
+import threading
+from collections.abc import Callable, Container
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any, TypeVar
+
+import numpy as np
+
+from cs285.infrastructure.engine import private
+from cs285.infrastructure.engine.backend import tf
+
+A = TypeVar("A")
+B = TypeVar("B")
+DTYPES = {np.dtype(t) for t in (np.float32, np.int32, np.uint8)}  # pixels stay bytes until they are read
+Trace = Callable[[list[Any]], Any]
+_tracing = threading.RLock()  # Keras and AutoGraph do not promise to trace in two threads at once
+
+
+class Compiled:
+    """A TensorFlow function that takes and returns NumPy values, and is not traced again and again.
+
+    XLA is fastest on small inputs but compiles again for each shape, so it runs only when the first
+    argument's length is in `xla_rows`. Any other length runs in one plain graph with an open first dimension.
+    Numbers go in as tensors, so a new learning rate takes effect without a new trace.
+    """
+
+    def __init__(self, function: Callable[..., Any], xla_rows: Container[int] = ()) -> None:
+        self._function, self._xla_rows = function, xla_rows
+        self.traces: dict[Any, Trace] = {}
+
+    def __call__(self, *args: Any) -> Any:
+        values = list(map(_typed, tf.nest.flatten(args)))
+        if tf.config.functions_run_eagerly():
+            return _to_numpy(self._function(*tf.nest.pack_sequence_as(args, _tensors(values))))
+        xla = bool(self._xla_rows) and len(values[0]) in self._xla_rows
+        key = tuple([(x.dtype, x.shape[0 if xla else 1 :]) for x in values if type(x) is np.ndarray])
+        trace = self.traces.get(key) or self.traces.setdefault(key, self._trace(args, values, xla))
+        return _to_numpy(trace(values))
+
+    def _trace(self, args: Any, values: list[Any], xla: bool) -> Trace:
+        structure, function = tf.nest.map_structure(lambda _: None, args), self._function
+
+        def flat_function(*flat: Any) -> Any:
+            return function(*tf.nest.pack_sequence_as(structure, flat))
+
+        with _tracing:
+            return (_xla_trace if xla else _plain_trace)(flat_function, values)
+
+
+def _plain_trace(function: Callable[..., Any], examples: list[Any]) -> Trace:
+    specs = [tf.TensorSpec([None, *x.shape[1:]] if _is_batch(x) else x.shape, x.dtype) for x in examples]
+    call = private.caller(tf.function(function).get_concrete_function(*specs))
+    return lambda values: call(_tensors(values))
+
+
+def _xla_trace(function: Callable[..., Any], examples: list[Any]) -> Trace:
+    """Its shapes are fixed, so its batches of numbers can cross as one tensor."""
+    packed = [i for i, x in enumerate(examples) if _is_batch(x) and x.dtype != np.uint8]
+    loose = [i for i in range(len(examples)) if i not in packed]
+    specs = [tf.TensorSpec(examples[i].shape, examples[i].dtype) for i in packed]
+
+    def inputs(values: list[Any]) -> list[Any]:
+        others = [values[i] for i in loose]
+        return _tensors([*others, private.pack([values[i] for i in packed])] if packed else others)
+
+    def unpacking_function(*crossed: Any) -> Any:
+        tensors = [*crossed[:-1], *private.unpack(crossed[-1], specs)] if packed else crossed
+        by_place = dict(zip(loose + packed, tensors, strict=True))
+        return function(*[by_place[i] for i in sorted(by_place)])
+
+    graph = tf.function(unpacking_function, jit_compile=True).get_concrete_function(*inputs(examples))
+    call = private.xla_caller(graph)
+    return lambda values: call(inputs(values))
+
+
+def at_once(first: Callable[[], A], second: Callable[[], B]) -> tuple[A, B]:
+    """Make two independent calls side by side; eagerly, one after the other, for the debugger's sake."""
+    if tf.config.functions_run_eagerly():
+        return first(), second()
+    with ThreadPoolExecutor(1) as thread:
+        later = thread.submit(second)
+        return first(), later.result()
+
+
+@functools.lru_cache(maxsize=64, typed=True)
+def _scalar(value: float) -> Any:
+    """Most calls repeat the last one's numbers."""
+    return tf.constant(value, tf.int32 if isinstance(value, int) else tf.float32)
+
+
+def _typed(value: Any) -> Any:
+    if type(value) is not np.ndarray:
+        if isinstance(value, (int, float)):
+            return _scalar(value)
+        if isinstance(value, tf.Tensor):
+            return value
+        value = np.asarray(value)
+    if value.dtype in DTYPES:
+        return value
+    return value.astype(np.int32 if value.dtype.kind in "iu" else np.float32)
+
+
+def _is_batch(value: Any) -> bool:
+    """Tensors that are passed as such are weights, whose first dimension is no batch."""
+    return type(value) is np.ndarray and value.ndim > 0
+
+
+def _tensors(values: list[Any]) -> list[Any]:
+    return [private.to_tensor(x) if type(x) is np.ndarray else x for x in values]
+
+
+def _to_numpy(result: Any) -> Any:
+    return tuple(map(_to_numpy, result)) if isinstance(result, (tuple, list)) else np.asarray(result)[()]

@@ -1,0 +1,1 @@
+"""Making envs, and reading their spaces. No TensorFlow here."""

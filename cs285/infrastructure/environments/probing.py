@@ -1,0 +1,87 @@
+"""What only playing an env can tell: whether its episodes end, and how large its bytes really get."""
+
+import time
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from cs285.configs import RunConfig
+from cs285.configs.stepwise import StepwiseConfig
+from cs285.errors import BadInput
+from cs285.infrastructure.atari_wrappers import is_atari
+from cs285.infrastructure.environments.making import DEFAULT_EP_LEN, EnvFactory, EnvRecipe, LimitedEnv
+from cs285.infrastructure.environments.spaces import bounded_entries
+
+LONGEST_EPISODE, LONGEST_WAIT_SECONDS = 100_000, 5.0
+ROOM_TO_GROW = 10  # a trained policy's episodes may be much longer than a random one's
+STEPS_TO_SEE_BYTES, LARGEST_CODE = 200, 15
+
+
+def guess_ep_len(params: RunConfig, env_fn: EnvFactory | None) -> tuple[int, bool]:
+    """A limit for an env that declares none, and whether the env ended an episode itself.
+
+    If it did, it may be counting steps where we cannot see, so our limit must stay out of the way.
+    """
+    recipe = EnvRecipe.of(params.changed(ep_len=LONGEST_EPISODE), env_fn)
+    with recipe.isolated(), recipe.make() as env:
+        deadline = time.monotonic() + LONGEST_WAIT_SECONDS
+        for steps, (_, ended) in enumerate(_random_steps(env), 1):
+            if ended and steps < LONGEST_EPISODE:
+                return (
+                    DEFAULT_EP_LEN if recipe.is_stock else ROOM_TO_GROW * max(steps, DEFAULT_EP_LEN)
+                ), True
+            if ended or (steps >= DEFAULT_EP_LEN and (recipe.is_stock or time.monotonic() > deadline)):
+                break
+    return DEFAULT_EP_LEN, False
+
+
+def guess_observation_scale(params: RunConfig, env_fn: EnvFactory | None) -> float | None:
+    """Boards often hold a few small codes under a space of 0 to 255. Divided by 255, they would vanish."""
+    recipe = EnvRecipe.of(params.changed(frame_history_len=1), env_fn)
+    with recipe.isolated(), recipe.make() as env:
+        spaces = env.spaces
+        if is_atari(env):
+            return None
+        largest = 0.0
+        for _, (frame, _) in zip(range(STEPS_TO_SEE_BYTES), _random_steps(env), strict=False):
+            largest = max(largest, float((frame * (spaces.divisors > 1)).max()))
+            if largest > LARGEST_CODE:
+                return None
+    return float(np.ceil(largest)) or None
+
+
+def check_makes_new_envs(params: RunConfig, env_fn: EnvFactory) -> None:
+    """Episodes that are under way at the same time cannot share one env."""
+    if isinstance(params, StepwiseConfig) and (
+        params.num_envs > 1 or params.evaluates or params.video_log_freq != -1
+    ):
+        recipe, made = EnvRecipe.of(params, env_fn), []
+        for _ in range(2):
+            with recipe.make() as env:
+                made.append(env.unwrapped)
+        if made[0] is made[1]:
+            raise BadInput(
+                "env_fn gives the same env each time, but this run plays several episodes at once. "
+                "Make a new env inside it: env_fn=lambda: MyEnv()."
+            )
+
+
+def _random_steps(env: LimitedEnv) -> Iterator[tuple[np.ndarray, bool]]:
+    """Each step's observation, and whether it ended an episode."""
+    spaces, rng = env.spaces, np.random.default_rng(0)
+    space: Any = spaces.action
+    if spaces.continuous:
+        low, high = (
+            np.where(bounded_entries(space), x.ravel(), y) for x, y in ((space.low, -1), (space.high, 1))
+        )
+    else:
+        high = getattr(space, "nvec", np.full(space.shape, 2)) if space.shape else space.n
+    env.reset(seed=0)
+    while True:
+        ob, _, terminal, truncated, _ = env.step(
+            rng.uniform(low, high) if spaces.continuous else rng.integers(high)
+        )
+        yield ob, terminal or truncated
+        if terminal or truncated:
+            env.reset()

@@ -1,0 +1,1 @@
+"""This process: its console, its signals and its random numbers."""

@@ -1,0 +1,5 @@
+"""Where experience is kept, and the batches that come out."""
+
+from cs285.infrastructure.replay_buffer.episodes import ReplayBuffer
+
+__all__ = ["ReplayBuffer"]

@@ -1,0 +1,193 @@
+"""DQN's replay buffer, which stores each frame once."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from cs285.infrastructure.environments.frames import join_frames
+from cs285.infrastructure.replay_buffer.priorities import Priorities
+from cs285.infrastructure.saving.state import State, Stateful
+from cs285.infrastructure.utils import PathDict
+
+SLOTS_PER_SAVED_BLOCK = 4096
+
+
+class Transitions(NamedTuple):
+    ob_no: np.ndarray
+    ac_n: np.ndarray
+    re_n: np.ndarray  # the discounted sum over the transition's steps
+    next_ob_no: np.ndarray
+    terminal_n: np.ndarray
+    steps_n: np.ndarray  # how many env steps it spans: n_step, or fewer
+    weight_n: np.ndarray  # undoes prioritised replay's bias
+    slot_n: np.ndarray
+
+
+class MemoryOptimizedReplayBuffer(Stateful):
+    """A ring of slots for each env. A slot has a frame and what happened when the agent acted on it.
+
+    Observations are rebuilt from neighbouring slots, so a step's next frame is the next slot's.
+    An episode's last frame takes a slot of its own, in which nothing happens.
+    """
+
+    saved = ("frames_seen", "action", "reward", "terminal", "age", "ready")
+
+    def __init__(
+        self,
+        size: int,
+        frame_history_len: int,
+        lander: bool = False,
+        *,
+        num_envs: int = 1,
+        n_step: int = 1,
+        discount: float = 1.0,
+        priority_alpha: float | None = None,
+        rng: np.random.Generator | None = None,
+    ) -> None:
+        self.ring_size, self.history = size // num_envs, frame_history_len
+        self.n_step, self.discount = n_step, discount
+        self.rng = rng or np.random.default_rng()
+        self.size = slots = self.ring_size * num_envs
+        self.priorities = None if priority_alpha is None else Priorities(slots, priority_alpha)
+        self.frames = np.empty(0, np.float32 if lander else np.uint8)  # sized by the first frame
+        self.action = np.zeros(slots, np.int32)
+        self.reward = np.zeros(slots, np.float32)
+        self.terminal = np.zeros(slots, bool)
+        self.age = np.zeros(slots, np.int32)  # steps since the episode began
+        self.ready = np.zeros(slots, bool)  # holds a whole transition, with all of its frames
+        self.frames_seen = [0] * num_envs
+        self.forget_episodes()
+        self._newest = [0] * num_envs
+
+    def store_frame(self, frame: np.ndarray, *, env: int = 0) -> int:
+        """Store the frame that the agent sees now, and return its slot."""
+        if not self.frames.size:
+            self.frames = np.zeros((self.size, *np.shape(frame)), self.frames.dtype)
+        slot = env * self.ring_size + self.frames_seen[env] % self.ring_size
+        if self._mid_episode[env]:
+            previous = self._newest[env]
+            self.age[slot] = self.age[previous] + 1
+            self._mark_ready(previous)
+        else:
+            self.age[slot] = 0
+        self.frames[slot] = frame
+        self.ready[slot] = False
+        for k in range(1, self.history):  # later slots may have needed the frame just overwritten
+            if self.age[later := self._shift(slot, k)] >= k:
+                self.ready[later] = False
+        self.frames_seen[env] += 1
+        self._newest[env], self._mid_episode[env] = slot, True
+        return slot
+
+    def store_effect(
+        self,
+        idx: int,
+        action: int,
+        reward: float,
+        done: bool,
+        *,
+        truncated: bool = False,
+        last_frame: np.ndarray | None = None,
+    ) -> None:
+        """Store what came of acting on slot `idx`. Replaying a truncated step needs its `last_frame`."""
+        self.action[idx], self.reward[idx], self.terminal[idx] = action, reward, done
+        if done or truncated:
+            env = idx // self.ring_size
+            if last_frame is not None:
+                self.store_frame(last_frame, env=env)
+            elif done:
+                self._mark_ready(idx)
+            self._mid_episode[env] = False
+
+    def add_rollouts(self, paths: list[PathDict]) -> None:
+        """Store one path from each env, each going on from that env's last."""
+        for env, path in enumerate(paths):
+            newest = np.s_[..., -(path["observation"].shape[-1] // self.history) :]
+            frames, next_frames = path["observation"][newest], path["next_observation"][newest]
+            effects = (path[key].tolist() for key in ("action", "reward", "terminal", "truncated"))
+            for t, (action, reward, done, truncated) in enumerate(zip(*effects, strict=True)):
+                slot = self._newest[env] if self._mid_episode[env] else self.store_frame(frames[t], env=env)
+                self.store_effect(slot, action, reward, done, truncated=truncated, last_frame=next_frames[t])
+                if self._mid_episode[env]:
+                    self.store_frame(next_frames[t], env=env)
+
+    def forget_episodes(self) -> None:
+        """Every env starts afresh, and the cut acts as a truncation."""
+        self._mid_episode = [False] * len(self.frames_seen)
+
+    def encode_recent_observation(self, *, env: int = 0) -> np.ndarray:
+        return self._observations(np.array([self._newest[env]]))[0]
+
+    def can_sample(self, batch_size: int) -> bool:
+        return int(np.count_nonzero(self.ready)) >= batch_size
+
+    def sample(self, batch_size: int) -> tuple[np.ndarray, ...]:
+        """Observations, actions, rewards, next observations and terminals."""
+        return self.sample_transitions(batch_size)[:5]
+
+    def sample_transitions(self, count: int, beta: float = 1.0) -> Transitions:
+        first_n = last_n = self._draw_slots(count)
+        ones_n = np.ones(count, np.float32)
+        re_n, steps_n = self.reward[first_n], ones_n.copy()
+        goes_on_n: Any = True
+        for k in range(1, self.n_step):  # stop at an episode's end, and at the newest frame
+            next_n = self._shift(last_n, 1)
+            goes_on_n &= ~self.terminal[last_n] & self.ready[next_n]
+            last_n = np.where(goes_on_n, next_n, last_n)
+            re_n += goes_on_n * self.reward[next_n] * self.discount**k
+            steps_n += goes_on_n
+        weight_n = self.priorities.weights(first_n, beta) if self.priorities else ones_n
+        ob_no, next_ob_no = self._observations(first_n), self._observations(self._shift(last_n, 1))
+        terminal_n = self.terminal[last_n].astype(np.float32)
+        return Transitions(
+            ob_no, self.action[first_n], re_n, next_ob_no, terminal_n, steps_n, weight_n, first_n
+        )
+
+    def _draw_slots(self, count: int) -> np.ndarray:
+        slots = np.empty(0, np.int64)
+        while (missing := count - len(slots)) > 0:
+            if self.priorities:
+                drawn = self.priorities.draw(missing, self.rng)
+            else:
+                filled = max(min(max(self.frames_seen), self.ring_size), 1)
+                drawn = self.rng.integers(filled * len(self.frames_seen), size=missing)
+                if len(self.frames_seen) > 1:  # step over the empty end of each earlier ring
+                    drawn += drawn // filled * (self.ring_size - filled)
+            slots = np.concatenate([slots, drawn[self.ready[drawn]]])
+            if not len(slots) and not self.ready.any():
+                raise ValueError("The replay buffer holds no whole transition yet.")
+        return slots
+
+    def _observations(self, slot_n: np.ndarray) -> np.ndarray:
+        frames = [self.frames.take(slot_n, axis=0)]
+        for back in range(1, self.history):
+            frames.insert(0, self.frames.take(self._shift(slot_n, -back), axis=0))
+            frames[0][self.age[slot_n] < back] = 0  # before the episode began
+        return join_frames(frames)
+
+    def _shift(self, slot: Any, steps: int) -> Any:
+        """The slot that many steps on, round the same env's ring."""
+        return slot - slot % self.ring_size + (slot + steps) % self.ring_size
+
+    def _mark_ready(self, slot: int) -> None:
+        self.ready[slot] = True
+        if self.priorities:
+            self.priorities.add(slot)
+
+    def get_state(self, skip: Any = ()) -> State:
+        """Frames are views, in blocks, so that neither saving nor loading needs their memory twice."""
+        blocks = []
+        for env, seen in enumerate(self.frames_seen):
+            start, end = env * self.ring_size, env * self.ring_size + min(seen, self.ring_size)
+            for low in range(start, end, SLOTS_PER_SAVED_BLOCK):
+                blocks.append([low, self.frames[low : min(low + SLOTS_PER_SAVED_BLOCK, end)]])
+        return super().get_state(skip) | {"frame_blocks": blocks}
+
+    def set_state(self, state: State, skip: Any = ()) -> None:
+        super().set_state(state, skip)
+        self.forget_episodes()
+        if blocks := state["frame_blocks"]:
+            self.frames = np.zeros((self.size, *blocks[0][1].shape[1:]), self.frames.dtype)
+        while blocks:
+            low, block = blocks.pop()
+            self.frames[low : low + len(block)] = block

@@ -1,0 +1,1 @@
+"""Reading logs back, and drawing and filming. No TensorFlow here."""

@@ -1,0 +1,175 @@
+"""Which checkpoints a run keeps, when it saves them, and which one it opens.
+
+People delete, copy and rename these files, so a name is never trusted: each file says which run it is of,
+what it was saved as and how far that run had got. One that does not match its name is never overwritten.
+"""
+
+import contextlib
+import json
+import os
+import time
+from collections.abc import Collection, Iterator
+from pathlib import Path
+
+from cs285.errors import BadInput
+from cs285.infrastructure.process import console
+from cs285.infrastructure.reporting.history import last_logged_step
+from cs285.infrastructure.runs.migration import upgraded
+from cs285.infrastructure.saving.archive import Unreadable, read_state, set_aside, write_state
+from cs285.infrastructure.saving.state import State
+
+SECONDS_BETWEEN_SAVES = 3.0
+LARGEST_SHARE_OF_TIME = 0.03
+REPLAY = ("replay_buffer",)  # large, and needed only to resume
+AGENT = ("agent",)
+
+
+class Checkpoints:
+    """`first`, `best` and the two `latest_N` files, and `logged_N` ones with --save_params."""
+
+    def __init__(self, run: Path, run_id: str | None = None) -> None:
+        self.run, self.folder = run, run / "checkpoints"
+        self.first, self.best = self.folder / "first.ckpt", self.folder / "best.ckpt"
+        self.run_id = run_id or self._recorded_id()
+        self._next_save = time.monotonic() + SECONDS_BETWEEN_SAVES
+        self._previous: Path | None = None
+        self._known = self.latest()
+
+    def latest(self) -> list[Path]:
+        """Newest first."""
+        return sorted(self.folder.glob(f"latest_{'[0-9]' * 12}.ckpt"), reverse=True)
+
+    def check_unchanged(self) -> None:
+        """Call with the run's lock held: going on from an older state would undo another's work."""
+        if set(self.latest()) - set(self._known):
+            raise BadInput(f"Another process has trained in {self.run} meanwhile. Resume it again.")
+
+    def is_due(self) -> bool:
+        return time.monotonic() >= self._next_save
+
+    @contextlib.contextmanager
+    def saving(self) -> Iterator[None]:
+        """Times a save. The dearer it is, the later the next one is due."""
+        started = time.monotonic()
+        yield
+        took = time.monotonic() - started
+        self._next_save = time.monotonic() + max(SECONDS_BETWEEN_SAVES, took / LARGEST_SHARE_OF_TIME)
+
+    def save_first(self, state: State) -> None:
+        self._write(self.first, state)
+        self._write(self.best, state)
+        self.save_latest(state)
+
+    def save_best(self, state: State) -> None:
+        self._write(self.best, state)
+
+    def save_logged(self, state: State, step: int) -> None:
+        self._write(self.folder / f"logged_{step:012}.ckpt", state, may_replace=False)
+
+    def save_latest(self, state: State) -> None:
+        path = self.folder / f"latest_{state['progress']:012}.ckpt"
+        self._write(path, state, may_replace=path == self._previous)
+        if path != self._previous:
+            # The untrained agent is no fallback, lest a damaged run quietly start over.
+            kept = self._previous if self._previous and _number(self._previous) else None
+            for old in self.latest():
+                if old < path and old != kept and self._is_ours(old):
+                    old.unlink()
+            for old in self.folder.glob(".*.partial"):
+                old.unlink()
+        self._previous, self._known = path, self.latest()
+
+    def newest_whole(self) -> Path:
+        self.read(skip=REPLAY)
+        assert self._previous
+        return self._previous
+
+    def read(self, skip: Collection[str] = ()) -> State:
+        """The newest checkpoint that is whole."""
+        self._check_exists()
+        for path in self.latest() or self._start_of_format_1():
+            try:
+                state = self.read_own(path, skip)
+            except Unreadable as error:
+                console.notice(f"{error}; passing over it.")
+                continue
+            self._previous, self.run_id = path, state["run_id"]
+            if (logged := last_logged_step(self.run)) > state["reporter"]["step"]:
+                console.notice(f"the log goes on to step {logged}, but the newest checkpoint is {path.name}.")
+            return state
+        others = ", ".join(sorted(path.name for path in self.folder.glob("*.ckpt"))[:5])
+        raise BadInput(
+            f"{self.run} has no readable checkpoint called latest_N.ckpt. "
+            + (
+                f"To score or to start from another ({others}), give its path to `cs285 eval` or --init_from."
+                if others
+                else "Name the folder that holds config.json and checkpoints/, or start a new run."
+            )
+        )
+
+    def read_best(self) -> State:
+        self._check_exists()
+        return self.read_own(self.best, REPLAY)
+
+    def read_own(self, path: Path, skip: Collection[str]) -> State:
+        """A checkpoint that is what its name says."""
+        state, role = read_checkpoint(path, skip), path.stem.partition("_")[0]
+        if self.run_id not in (None, state["run_id"]):
+            raise Unreadable(f"{path} is from another run. To use it all the same, give its own path")
+        if state["role"] not in (None, role) or (role == "latest" and _number(path) != state["progress"]):
+            raise Unreadable(
+                f"{path} was saved under another name. To use it all the same, give its own path"
+            )
+        return state
+
+    def _is_ours(self, path: Path) -> bool:
+        try:
+            self.read_own(path, AGENT if path != self.best else REPLAY)
+        except BadInput:
+            return False
+        return True
+
+    def _write(self, path: Path, state: State, may_replace: bool = True) -> None:
+        self.folder.mkdir(exist_ok=True)
+        if path.exists() and not (may_replace and self._is_ours(path)):
+            set_aside(path)
+        write_state(path, state | {"run_id": self.run_id, "role": path.stem.partition("_")[0]})
+
+    def _check_exists(self) -> None:
+        if not self.run.is_dir():
+            raise BadInput(f"There is no run folder at {self.run}.")
+
+    def _recorded_id(self) -> str | None:
+        with contextlib.suppress(OSError, ValueError, LookupError, TypeError):
+            return str(json.loads((self.run / "config.json").read_bytes())["run_id"])
+        with contextlib.suppress(BadInput):
+            return str(read_checkpoint(self.first, AGENT)["run_id"])
+        return None
+
+    def _start_of_format_1(self) -> list[Path]:
+        """Such a run had no `latest` until its first save, which also replaced its untrained `best`."""
+        with contextlib.suppress(BadInput):
+            if (best := read_checkpoint(self.best, AGENT))["format"] == 1 and not best["progress"]:
+                return [self.first]
+        return []
+
+
+def read_checkpoint(path: Path, skip: Collection[str] = REPLAY) -> State:
+    state = read_state(path, skip)
+    if "settings" not in state:
+        raise Unreadable(f"{path} is not a run's checkpoint. A policy's own file goes to its `restore`")
+    return upgraded(state)
+
+
+def read_run(run: str | os.PathLike[str], best: bool = False) -> State:
+    """A run folder's latest or best checkpoint, or one checkpoint file, without the replay buffer."""
+    path = Path(run).expanduser()
+    if path.is_file() and best:
+        raise BadInput(f"{path} is one checkpoint already. To get the best, name the run folder.")
+    if path.is_file() or path.suffix == ".ckpt":
+        return read_checkpoint(path)
+    return Checkpoints(path).read_best() if best else Checkpoints(path).read(REPLAY)
+
+
+def _number(path: Path) -> int:
+    return int(path.stem.partition("_")[2] or 0)

@@ -1,0 +1,154 @@
+"""From what the user asked for to a run that can start. All checks that need no TensorFlow are here."""
+
+import dataclasses
+import functools
+import os
+import sys
+from pathlib import Path
+from typing import Any
+
+from cs285.configs import RunConfig
+from cs285.configs.known_failures import advice
+from cs285.errors import BadInput
+from cs285.infrastructure.environments import probing
+from cs285.infrastructure.environments.making import SUCCESSORS, EnvFactory, EnvRecipe, resolve
+from cs285.infrastructure.environments.observations import holds_bytes, parts_of
+from cs285.infrastructure.environments.spaces import Spaces
+from cs285.infrastructure.reporting.videos import check_rendering
+from cs285.infrastructure.runs import run_folder, warm_start
+from cs285.infrastructure.runs.checkpoints import read_run
+from cs285.infrastructure.runs.memory import check_memory
+from cs285.infrastructure.saving.state import State
+
+GUESSED = ("ep_len", "observation_scale")
+NETWORK_SETTINGS = (
+    "n_layers size activation weight_init cnn pad_images observation_scale subtract_background "
+    "critic_n_layers critic_size"
+).split()
+
+
+@dataclasses.dataclass
+class RunPlan:
+    asked: RunConfig  # before the preset
+    inherited: dict[str, Any]  # from the run that --init_from names, or from playing the env
+    spaces: Spaces
+    env_fn: EnvFactory | None
+    notes: list[str]
+    source: State | None  # the checkpoint that --init_from names
+    guessed_ep_len: int | None = None
+
+    @functools.cached_property
+    def params(self) -> RunConfig:
+        return self.asked.for_env(self.spaces.family, self.inherited)
+
+    @property
+    def recipe(self) -> EnvRecipe:
+        return EnvRecipe.of(self.params, self.env_fn)
+
+    def with_length(self, length: int, params: RunConfig, done: int, chosen: dict[str, Any]) -> RunConfig:
+        """For `run_training_loop(length)`, when the run has `params` and has got as far as `done`."""
+        setting, planned = params.length_setting, self.params.length
+        # A length in the settings is the plan. So is the preset's, once the calls come in small chunks.
+        is_chunk = setting in chosen or length < 2 * done
+        span = max(length, planned) if is_chunk else length
+        if not done and self.asked.named is not None:
+            params = self.asked.changed(**{setting: span}).for_env(self.spaces.family, self.inherited)
+        elif "schedule_timesteps" not in chosen or self.asked.named is None:
+            params = params.trained_to(span)
+        return params.changed(**{setting: length})
+
+
+def plan_run(
+    asked: RunConfig, env_fn: EnvFactory | None, saved: State | None, own_network: bool = False
+) -> RunPlan:
+    notes, source, inherited, chosen = [], None, {}, asked.chosen()
+    env_is_named = bool(env_fn) or "env_name" in chosen
+    if asked.env_name in SUCCESSORS:
+        notes.append(f"{asked.env_name} is retired, so this runs {SUCCESSORS[asked.env_name]}.")
+        asked = asked.changed(env_name=SUCCESSORS[asked.env_name])
+    if saved:
+        before = run_folder.params_from(saved)
+        asked = asked.resuming(before)
+        asked.refuse_without_effect(chosen, before, Spaces.from_description(saved["spaces"]).family)
+    else:
+        if asked.logdir:
+            run_folder.check_unused(asked.logdir)
+        if env_fn and "env_name" not in chosen:
+            asked = asked.changed(env_name="OwnEnv")  # so that no other env's preset applies
+        if asked.init_from:
+            source = read_run(asked.init_from)
+            if not env_is_named:
+                check_own_parts(source, {"env_fn": None})
+            inherited = warm_start.inherited_settings(asked, run_folder.params_from(source))
+            asked = warm_start.with_saved_env(asked, run_folder.params_from(source))
+        notes += advice(asked) if not env_fn else []
+    if not env_is_named and (origin := asked.resume or asked.init_from):
+        check_saved_env_name(asked.env_name, origin)
+    first_look = asked.changed(**inherited)
+    with EnvRecipe.of(first_look, env_fn).make() as env:
+        params, spaces = resolve(asked.for_env(env.spaces.family, inherited), env)
+    guessed_ep_len = None
+    if not saved:
+        _check_network_settings(asked, spaces, own_network)
+        if env.limit_is_guess:
+            ep_len, ends_itself = probing.guess_ep_len(params, env_fn)
+            inherited["ep_len"], guessed_ep_len = ep_len, ep_len if ends_itself else None
+            if not ends_itself:
+                notes.append(f"the env has no time limit, so episodes end after {ep_len} steps (--ep_len).")
+        if not (source or own_network or params.observation_scale) and spaces.divisors.max() >= 255:
+            inherited["observation_scale"] = probing.guess_observation_scale(params, env_fn)
+        # None, named or not, leaves these two to us.
+        asked = asked.changed(
+            **{k: x for k, x in inherited.items() if k in GUESSED and getattr(asked, k) is None}
+        )
+    plan = RunPlan(asked, inherited, spaces, env_fn, notes, source, guessed_ep_len)
+    _, plan.spaces = resolve(plan.params, spaces)
+    if saved:
+        Spaces.from_description(saved["spaces"]).check_unchanged(plan.spaces)
+    if source:
+        Spaces.from_description(source["spaces"]).check_fits(plan.spaces)
+    if env_fn:
+        probing.check_makes_new_envs(params, env_fn)
+    notes += check_memory(params, spaces)
+    if params.video_log_freq != -1:
+        check_rendering(plan.recipe)
+    return plan
+
+
+def _check_network_settings(asked: RunConfig, spaces: Spaces, own_network: bool) -> None:
+    chosen = asked.chosen() if asked.named is not None else {}
+    if chosen.get("observation_scale") and not any(map(holds_bytes, parts_of(spaces.observation))):
+        raise BadInput(
+            f"--observation_scale has no effect on {spaces.observation}, which holds no bytes or pixels."
+        )
+    for name in NETWORK_SETTINGS if own_network else ():
+        if (
+            chosen.get(name)
+            and chosen[name] != asked.defaults()[name]
+            and not (name == "size" and chosen.get("use_sde"))
+        ):
+            raise BadInput(f"{name} has no effect with a network of your own. Leave it out.")
+
+
+def check_own_parts(saved: State, given: dict[str, Any]) -> None:
+    """A run holds no code, so whatever the user handed to the trainer must be handed in again."""
+    needed, named = set(saved["own_parts"]) & given.keys(), {name for name, part in given.items() if part}
+    if missing := needed - named:
+        arguments = ", ".join(f"{name}=..." for name in sorted(missing))
+        raise BadInput(f"This run was trained with your own code. Open it from Python, with {arguments}.")
+
+
+def check_saved_env_name(env_name: str, run: Path) -> None:
+    """A run may name a module to import, but never one that could have come with it in its folder."""
+    module = env_name.rpartition(":")[0]
+    if not module:
+        return
+    run = run.resolve()
+    folder = run if run.is_dir() else run.parents[1] if run.parent.name == "checkpoints" else run.parent
+    parts = module.strip().split(".")
+    places = (Path(root, *parts[:n]) for root in (os.getcwd(), *sys.path) for n in range(len(parts) + 1))
+    if "__main__" in parts or any(place.resolve().is_relative_to(folder) for place in places):
+        raise BadInput(
+            f"The run's env is {env_name}, whose module could come from the run's own folder. "
+            "If you trust that code, name the env yourself with --env_name."
+        )

@@ -1,0 +1,58 @@
+"""Starting a new run from a saved policy: --init_from."""
+
+from typing import Any
+
+from cs285.configs import RunConfig
+from cs285.errors import BadInput
+from cs285.infrastructure.saving.state import State, Stateful
+
+# The same weights would mean another policy if any of these changed.
+POLICY_SETTINGS = (
+    "network_type channels observation_scale pad_images "
+    "frame_history_len n_layers size activation cnn dueling subtract_background normalize_observations "
+    "gaussian_head use_sde log_std_init scale_actions share_network"
+).split()
+CRITIC_SETTINGS = ("critic_n_layers", "critic_size", "weight_init")
+FRESH = {"optimizer", "num_updates", "num_target_updates"}
+
+
+def with_saved_env(params: RunConfig, source: RunConfig) -> RunConfig:
+    """The saved run's env and preset, wherever the user has named none."""
+    chosen = params.chosen()
+    names = ["preset"] if params.algorithm == source.algorithm and "preset" in params.names() else []
+    if chosen.get("env_name", source.env_name) == source.env_name:
+        names += ["env_name", "env_kwargs", "ep_len"]
+    return params.changed(**{name: getattr(source, name) for name in names if name not in chosen})
+
+
+def inherited_settings(params: RunConfig, source: RunConfig) -> dict[str, Any]:
+    """What the new run must share with the saved one, for the saved weights to mean the same."""
+    if (params.algorithm == "dqn") != (source.algorithm == "dqn"):
+        raise BadInput(
+            f"{params.init_from} was trained with {source.algorithm}, and {params.algorithm} cannot start "
+            "from it: DQN's network gives Q-values, and the others' give a distribution."
+        )
+    # An algorithm that lacks a setting acts as its default does.
+    saved, defaults = source.values(), source.defaults() | params.defaults()
+    names = [*POLICY_SETTINGS, *(CRITIC_SETTINGS if params.algorithm == source.algorithm else ())]
+    needed = {name: saved.get(name, defaults[name]) for name in names if name in defaults}
+    for name, value in needed.items():
+        if name not in params.names() and value != defaults[name]:
+            raise BadInput(f"The saved policy has {name}={value}, a setting that {params.algorithm} lacks.")
+        if params.chosen().get(name, value) != value:
+            raise BadInput(f"--{name} cannot change with --init_from: the saved policy has {value}.")
+    return {name: value for name, value in needed.items() if name in params.names()}
+
+
+def take_weights(agent: Stateful, saved: State, same_algorithm: bool) -> None:
+    """The policy and its input scaling, and from the same algorithm the critic. All else starts afresh."""
+    fresh = FRESH if same_algorithm else FRESH | {"returns"}  # the rewards' scale goes with the critic
+    for name in ("actor", "scaling", "critic") if same_algorithm else ("actor", "scaling"):
+        if (part := getattr(agent, name, None)) and name in saved["agent"]:
+            part.set_state(_overlay(part.get_state(), saved["agent"][name], fresh))
+
+
+def _overlay(own: Any, saved: Any, fresh: set[str]) -> Any:
+    if not isinstance(own, dict):
+        return saved
+    return own | {name: _overlay(own[name], saved[name], fresh) for name in own.keys() & saved.keys() - fresh}

@@ -1,0 +1,1 @@
+"""Turning a part into plain data, and writing that to a file."""

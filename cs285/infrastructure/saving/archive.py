@@ -1,0 +1,94 @@
+"""The checkpoint file format: a zip of `state.json` and one zstd-compressed `.npy` per array."""
+
+import contextlib
+import itertools
+import json
+import os
+import zipfile
+from collections.abc import Collection, Iterator
+from pathlib import Path
+from typing import IO, Any
+
+import numpy as np
+import zstandard
+
+from cs285.errors import BadInput
+from cs285.infrastructure.saving.state import State
+
+FORMAT_VERSION = 2
+ARRAY = "__array__"
+ASIDE = "set_aside"
+
+
+class Unreadable(BadInput):
+    """The file is damaged, or is no checkpoint."""
+
+
+@contextlib.contextmanager
+def atomic_path(path: Path) -> Iterator[Path]:
+    """A file to write instead. Whenever the process dies, `path` holds the old content or all of the new."""
+    partial = path.with_name(f".{path.name}.partial")
+    try:
+        partial.unlink(missing_ok=True)  # in someone else's run it could be a link to any file
+        partial.touch()
+        yield partial
+        partial.replace(path)
+    finally:
+        with contextlib.suppress(OSError):  # the first error is the one to report
+            partial.unlink()
+
+
+@contextlib.contextmanager
+def atomic_write(path: Path) -> Iterator[IO[bytes]]:
+    with atomic_path(path) as partial, partial.open("wb") as file:
+        yield file
+        file.flush()
+        os.fsync(file.fileno())
+
+
+def set_aside(path: Path) -> None:
+    """Move a file that we cannot vouch for out of the way, under a name that no reader looks for."""
+    name = path.name.replace("tfevents", "tf-events")
+    places = (path.parent / ASIDE / f"{number}_{name}" for number in itertools.count(1))
+    place = next(place for place in places if not os.path.lexists(place))
+    place.parent.mkdir(exist_ok=True)
+    path.rename(place)
+
+
+def write_state(path: Path, state: State) -> None:
+    with atomic_write(path) as file, zipfile.ZipFile(file, "w") as archive:
+        compressor = zstandard.ZstdCompressor(level=1)
+
+        def store(array: np.ndarray) -> dict[str, str]:
+            name = f"{len(archive.filelist)}.npy.zst"
+            with compressor.stream_writer(archive.open(name, "w", force_zip64=True)) as stream:
+                np.lib.format.write_array(stream, np.asarray(array), allow_pickle=False)
+            return {ARRAY: name}
+
+        archive.writestr("state.json", json.dumps({"format": FORMAT_VERSION, **state}, default=store))
+
+
+def read_state(path: Path, skip: Collection[str] = ()) -> State:
+    """The saved state, without the parts named in `skip`, whose arrays are not even read."""
+    try:
+        with zipfile.ZipFile(path) as archive:
+            state = json.loads(archive.read("state.json"))
+            if state["format"] > FORMAT_VERSION:
+                raise BadInput(f"{path} has format {state['format']}, from a newer release. Upgrade cs285.")
+            return dict(_with_arrays(state, archive, skip))
+    except (BadInput, MemoryError):
+        raise
+    except Exception as error:  # one flipped bit can make zipfile raise almost anything
+        raise Unreadable(f"{path} is not a readable checkpoint ({error})") from error
+
+
+def _with_arrays(state: Any, archive: zipfile.ZipFile, skip: Collection[str]) -> Any:
+    if isinstance(state, list):
+        return [_with_arrays(item, archive, skip) for item in state]
+    if not isinstance(state, dict):
+        return state
+    if ARRAY not in state:
+        return {key: _with_arrays(item, archive, skip) for key, item in state.items() if key not in skip}
+    # Reading the member whole makes the zip check its CRC.
+    with zstandard.ZstdDecompressor().stream_reader(archive.read(state[ARRAY])) as stream:
+        return np.lib.format.read_array(stream, allow_pickle=False)
