@@ -19,7 +19,7 @@ setup(
         "filelock>=3.15",
         "gymnasium[atari,box2d]>=1.4,<2",
         "imageio-ffmpeg>=0.6",
-        "keras>=3.16,<4",
+        "keras>=3.16,<3.17",
         "loky>=3.5",
         "matplotlib>=3.9",
         "mpmath>=1.3",  # not SciPy, which Keras would import at every start

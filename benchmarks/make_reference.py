@@ -7,13 +7,14 @@ from pathlib import Path
 import numpy as np
 import tyro
 
+from cs285.configs.saved import as_saved
 from cs285.experiments.reference import FOLDER
 from cs285.experiments.sweeps.jobs import Planner
 from cs285.experiments.sweeps.report import draw
 from cs285.experiments.sweeps.results import Experiment
 from cs285.experiments.sweeps.spec import read_sweeps
 from cs285.infrastructure.reporting.history import History
-from cs285.infrastructure.runs.run_folder import saved_settings, versions
+from cs285.infrastructure.runs.run_folder import versions
 
 FIGURES = Path(__file__).parents[1] / "docs/figures"
 TAGS = ("Eval_AverageReturn", "Train_AverageReturn")
@@ -29,7 +30,7 @@ def write_reference(name: str, runs: Sequence[History]) -> Path:
         kept = np.unique(np.linspace(0, rows - 1, min(rows, MOST_ROWS)).round().astype(int))
         columns = {tag: _rounded(run.columns[tag][kept]) for tag in (*CLOCKS, *TAGS) if tag in run.columns}
         lines.append(
-            json.dumps({"settings": saved_settings(run.params), "columns": columns}, separators=(",", ":"))
+            json.dumps({"settings": as_saved(run.params), "columns": columns}, separators=(",", ":"))
         )
     seeds = sorted({run.params.seed for run in runs if run.params})
     command = f"cs285 sweep {name} --seeds {' '.join(map(str, seeds))}"

@@ -80,6 +80,11 @@ def main(command: str | None = None, data_dir: Path = Path("data")) -> None:
         prog = f"cs285 {command}"
     else:
         prog = shlex.join(["python", sys.argv[0]])
+        if args and args[0] in TOOLS:  # so an own algorithm's file can open its runs, and sweep its settings
+            tool, *args = args
+            if tool == "sweep" and all(arg.startswith("-") for arg in args[:1]):
+                args = [command, *args]
+            command, prog = tool, f"{prog} {tool}"
     try:
         with console.forgiving_streams():
             run(command, args, prog, data_dir)

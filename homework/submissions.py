@@ -74,7 +74,12 @@ def _read_member(archive: zipfile.ZipFile, member: zipfile.ZipInfo) -> bytes:
 def _find_code(listing: Listing, task_files: Collection[str]) -> dict[str, Entry]:
     # The package is known by its contents, since students rename it, zip its inside, or nest it.
     inside = [PurePosixPath(file).relative_to("cs285") for file in task_files]
-    roots = {path.parents[1] for path in listing for file in inside if path.parts[-2:] == file.parts}
+    roots = {
+        path.parents[len(file.parts) - 1]
+        for path in listing
+        for file in inside
+        if path.parts[-len(file.parts) :] == file.parts
+    }
     if roots:
         depth = min(len(root.parts) for root in roots)
         root, *rivals = sorted(root for root in roots if len(root.parts) == depth)

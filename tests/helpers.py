@@ -83,9 +83,15 @@ def weights(agent):
     variables = list(agent.actor.network.weights) + list(
         getattr(agent.actor, "head", agent.actor.network).weights
     )
-    if hasattr(agent.critic, "network"):
+    if hasattr(agent.critic, "network") and agent.critic.network is not agent.actor.network:
         variables += agent.critic.network.weights
     return np.concatenate([np.ravel(variable) for variable in variables])
+
+
+def traces(part):
+    """How many graphs the engine has made for it."""
+    kept = [x if isinstance(x, list) else [x] for x in part._compiled.values()]
+    return sum(len(getattr(each, "_compiled", each).traces) for loops in kept for each in loops)
 
 
 def flags(algorithm, **changes):

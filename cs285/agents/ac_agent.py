@@ -1,13 +1,11 @@
 """Actor-critic: the policy gradient, with advantages from a learnt value function."""
 
-from typing import Any
-
 import numpy as np
 
-from cs285.agents.base_agent import Logs
 from cs285.agents.episodic_agent import EpisodicAgent
 from cs285.configs import ACConfig
 from cs285.critics.bootstrapped_continuous_critic import BootstrappedContinuousCritic
+from cs285.infrastructure.engine import Logs
 from cs285.infrastructure.tf_utils import NetworkBuilder, network_builder
 from cs285.objectives.returns import td_errors
 from cs285.policies.MLP_policy import MLPPolicyAC
@@ -24,7 +22,14 @@ class ACAgent(EpisodicAgent[ACConfig]):
         self.actor = MLPPolicyAC.for_spaces(self.spaces, network, params.learning_rate)
         self.critic = BootstrappedContinuousCritic(params, spaces=self.spaces, network=network)
 
-    def train(self, ob_no: Any, ac_na: Any, re_n: Any, next_ob_no: Any, terminal_n: Any) -> Logs:
+    def train(
+        self,
+        ob_no: np.ndarray,
+        ac_na: np.ndarray,
+        re_n: np.ndarray,
+        next_ob_no: np.ndarray,
+        terminal_n: np.ndarray,
+    ) -> Logs:
         # 1. Fit the critic to the policy that collected this batch.
         for _ in range(self.agent_params.num_critic_updates_per_agent_update):
             critic_loss = self.critic.update(ob_no, next_ob_no, re_n, terminal_n)
@@ -35,7 +40,9 @@ class ACAgent(EpisodicAgent[ACConfig]):
             actor_loss = self.actor.update(ob_no, ac_na, adv_n)
         return {"Critic_Loss": critic_loss, "Actor_Loss": actor_loss}
 
-    def estimate_advantage(self, ob_no: Any, next_ob_no: Any, re_n: Any, terminal_n: Any) -> np.ndarray:
+    def estimate_advantage(
+        self, ob_no: np.ndarray, next_ob_no: np.ndarray, re_n: np.ndarray, terminal_n: np.ndarray
+    ) -> np.ndarray:
         v_n, next_v_n = self.critic.forward(ob_no), self.critic.forward(next_ob_no)
         adv_n = td_errors(np.asarray(re_n), v_n, next_v_n, np.asarray(terminal_n), self.agent_params.discount)
         return self._standardized(adv_n)

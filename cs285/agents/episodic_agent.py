@@ -7,6 +7,7 @@ import numpy as np
 from cs285.agents.base_agent import BaseAgent
 from cs285.configs.episodic import EpisodicConfig
 from cs285.errors import BadInput
+from cs285.infrastructure.engine import Logs
 from cs285.infrastructure.replay_buffer import ReplayBuffer
 from cs285.infrastructure.tf_utils import NetworkBuilder
 from cs285.objectives.returns import standardize
@@ -19,13 +20,25 @@ class EpisodicAgent(BaseAgent[Config]):
 
     def build(self, network: NetworkBuilder | None) -> None:
         # Older steps are never read, and would only swell the checkpoints.
-        self.replay_buffer = ReplayBuffer(
-            max(self.agent_params.batch_size, self.train_batch_size), rng=self.rng
-        )
+        self.replay_buffer = ReplayBuffer(max(self.agent_params.batch_size, self.train_batch_size))
 
     @property
     def train_batch_size(self) -> int:
         return self.agent_params.train_batch_size or self.agent_params.batch_size
+
+    def learn(self) -> Logs:
+        return self.train(*self.sample(self.train_batch_size))
+
+    def train(
+        self,
+        ob_no: np.ndarray,
+        ac_na: np.ndarray,
+        rewards: Any,
+        next_ob_no: np.ndarray,
+        terminal_n: np.ndarray,
+        /,
+    ) -> Logs:
+        raise NotImplementedError
 
     def sample(self, batch_size: int, concat_rew: bool = True) -> tuple[Any, ...]:
         if batch_size > self.replay_buffer.max_size:

@@ -1,23 +1,34 @@
 """The parts that PPO's and TRPO's settings choose between: networks, scaling and step sizes."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
+from gymnasium.spaces import Box
 
 from cs285.configs.ppo import OnPolicyConfig
 from cs285.critics.value_critic import StateCritic, ValueCritic
 from cs285.errors import BadInput
+from cs285.infrastructure.engine import keras, tf
+from cs285.infrastructure.engine.layers import Standardize
 from cs285.infrastructure.environments.normalizers import ReturnScaler, RunningMoments
 from cs285.infrastructure.environments.spaces import Spaces
+from cs285.infrastructure.replay_buffer.batches import Rollout
 from cs285.infrastructure.saving.state import Stateful
 from cs285.infrastructure.schedules import LinearSchedule
-from cs285.infrastructure.tf_utils import NetworkBuilder, Standardize, network_builder
+from cs285.infrastructure.tf_utils import NetworkBuilder, network_builder
+from cs285.infrastructure.utils import PathDict, concatenate
 from cs285.policies.heads import GaussianHead, Head, SDEHead, StateDependentHead, default_head
 from cs285.policies.MLP_policy import MLPPolicy
+
+LARGEST_LIKELY_BOUND = 1000
 
 
 class Scaling(Stateful):
     """Rescales what the networks see. Logged returns are always raw."""
+
+    saved = ("returns", "observations")
+    unsaved = ("_layer",)  # it is part of the networks
 
     def __init__(self, params: OnPolicyConfig, spaces: Spaces) -> None:
         if params.normalize_observations and spaces.pixels:
@@ -28,7 +39,9 @@ class Scaling(Stateful):
         self._layer = Standardize(spaces.divisors) if self.observations else None
 
     def inputs_of(self, network: NetworkBuilder) -> NetworkBuilder:
-        return self._layer.before(network) if self._layer else network
+        if not (layer := self._layer):
+            return network
+        return lambda shape, outputs: keras.Sequential([keras.Input(shape), layer, network(shape, outputs)])
 
     def forget_episodes(self) -> None:
         if self.returns:
@@ -47,26 +60,33 @@ class Scaling(Stateful):
 
 
 class StepSizes(Stateful):
-    """The clip range, and the factor on the learning rates, at env step `t`."""
+    """The learning rates and the clip range, which may shrink as the env steps, `t`, go by."""
 
     saved = ("t", "dropped")
+    unsaved = ("_clip_range",)
 
     def __init__(self, params: OnPolicyConfig) -> None:
-        self.params = params
-        self.t, self.dropped = 0, False
+        self.params, self.t, self.dropped = params, 0, False
+        self._clip_range = tf.Variable(params.clip_range, trainable=False)
+
+    @property
+    def clip_range(self) -> tf.Tensor:
+        return self._clip_range.read_value()
 
     def on_average_return(self, average_return: float) -> None:
         goal = self.params.lr_drop_at_return
         self.dropped |= goal is not None and average_return >= goal
 
-    @property
-    def rate_factor(self) -> float:
-        drop = self.params.lr_drop_factor if self.dropped else 1.0
-        return self._decay(self.params.final_lr_factor) * drop
-
-    @property
-    def clip_range(self) -> float:
-        return self.params.clip_range * self._decay(self.params.final_clip_factor)
+    def apply(self, actor: MLPPolicy, critic: StateCritic) -> float:
+        """Set the sizes for the next update. Returns the policy's learning rate."""
+        params = self.params
+        factor = self._decay(params.final_lr_factor) * (params.lr_drop_factor if self.dropped else 1.0)
+        actor.optimizer.learning_rate = params.learning_rate * factor
+        if isinstance(critic, ValueCritic):
+            critic.optimizer.learning_rate = params.critic_rate * factor
+        if params.final_clip_factor < 1:
+            self._clip_range.assign(params.clip_range * self._decay(params.final_clip_factor))
+        return params.learning_rate * factor
 
     def _decay(self, final_factor: float) -> float:
         # Timed from the rollout's start, so that the first update is at full size and the last is not at 0.
@@ -74,8 +94,26 @@ class StepSizes(Stateful):
         return LinearSchedule(self.params.horizon, final_factor).value(max(self.t - rollout, 0))
 
 
+def rollout_of(paths: Sequence[PathDict], scaling: Scaling) -> Rollout:
+    ob_no, ac_na, next_ob_no, terminal_n = (
+        concatenate(paths, key) for key in ("observation", "action", "next_observation", "terminal")
+    )
+    last_et = np.array([np.logical_or(path["terminal"], path["truncated"]) for path in paths])
+    re_n = scaling.rewards(np.array([path["reward"] for path in paths]), last_et).ravel()
+    last_et[:, -1] = True  # the next row is another env's
+    return Rollout(
+        ob_no, ac_na, re_n, next_ob_no, terminal_n, last_et.ravel(), np.empty((len(re_n), 0), np.float32)
+    )
+
+
+def notes_on_bounds(params: OnPolicyConfig, head: Head) -> list[str]:
+    if not params.scale_actions or (scale := np.max(getattr(head, "scale", 1))) < LARGEST_LIKELY_BOUND:
+        return []
+    return [f"actions are scaled to bounds as wide as {scale:g}. If those mean none, add --no_scale_actions."]
+
+
 def build_head(params: OnPolicyConfig, spaces: Spaces) -> Head:
-    if not spaces.continuous:
+    if not isinstance(spaces.action, Box):
         if params.use_sde or params.gaussian_head != "free":
             raise BadInput(
                 f"This preset's Gaussian policy needs Box actions, not {spaces.action}. Try tuned."

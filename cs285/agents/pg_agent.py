@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from cs285.agents.base_agent import Logs
 from cs285.agents.episodic_agent import EpisodicAgent
 from cs285.configs import PGConfig
+from cs285.infrastructure.engine import Logs
 from cs285.infrastructure.tf_utils import NetworkBuilder, network_builder
 from cs285.objectives.returns import (
     baseline_values,
@@ -35,7 +35,14 @@ class PGAgent(EpisodicAgent[PGConfig]):
         """Whole episodes, because a return needs all of an episode's rewards."""
         return super().sample(batch_size, concat_rew)
 
-    def train(self, obs: Any, acs: Any, rews_list: Sequence[Any], next_obs: Any, terminals: Any) -> Logs:
+    def train(
+        self,
+        obs: np.ndarray,
+        acs: np.ndarray,
+        rews_list: Sequence[np.ndarray],
+        next_obs: np.ndarray,
+        terminals: np.ndarray,
+    ) -> Logs:
         # 1. Estimate each action's value from the rewards of its episode.
         q_values = self.calculate_q_vals(rews_list)
         # 2. Turn values into advantages: the same expected gradient, with less noise.
@@ -46,12 +53,12 @@ class PGAgent(EpisodicAgent[PGConfig]):
         # 3. Step the policy, and the baseline.
         return {"Training_Loss": self.actor.update(obs, acs, adv_n, qvals=q_values)}
 
-    def calculate_q_vals(self, rews_list: Sequence[Any]) -> np.ndarray:
+    def calculate_q_vals(self, rews_list: Sequence[np.ndarray]) -> np.ndarray:
         """Monte Carlo estimates of Q, for the steps of all episodes in a row. [N]."""
         estimate = reward_to_go if self.agent_params.reward_to_go else discounted_return
         return np.concatenate([estimate(np.asarray(re_t), self.agent_params.discount) for re_t in rews_list])
 
-    def estimate_advantage(self, obs: Any, q_values: Any) -> np.ndarray:
+    def estimate_advantage(self, obs: np.ndarray, q_values: np.ndarray) -> np.ndarray:
         """`adv_n` is Q, less the baseline if there is one. [N]."""
         q_n = np.asarray(q_values, np.float64)
         # task: baseline
@@ -61,12 +68,17 @@ class PGAgent(EpisodicAgent[PGConfig]):
         # end task
         return self._standardized(adv_n)
 
-    def baseline(self, obs: Any, q_n: np.ndarray) -> np.ndarray:
+    def baseline(self, obs: np.ndarray, q_n: np.ndarray) -> np.ndarray:
         """b(s), on the scale of this batch's returns. [N]."""
         return baseline_values(self.actor.run_baseline_prediction(obs), q_n)
 
     def estimate_gae(
-        self, obs: Any, q_n: np.ndarray, rews_list: Sequence[Any], next_obs: Any, terminals: Any
+        self,
+        obs: np.ndarray,
+        q_n: np.ndarray,
+        rews_list: Sequence[np.ndarray],
+        next_obs: np.ndarray,
+        terminals: np.ndarray,
     ) -> np.ndarray:
         discount, gae_lambda = self.agent_params.discount, self.agent_params.gae_lambda or 0.0
         v_n, next_v_n = self.baseline(obs, q_n), self.baseline(next_obs, q_n)

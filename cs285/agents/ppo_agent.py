@@ -1,19 +1,12 @@
 """Proximal policy optimisation: many gradient steps on each rollout, kept near the policy that acted."""
 
-import functools
-
-import numpy as np
-
-from cs285.agents.base_agent import Logs
-from cs285.agents.learner import Learner
-from cs285.agents.on_policy_agent import Batch, OnPolicyAgent
+from cs285.agents.on_policy_agent import Advantages, OnPolicyAgent
 from cs285.configs import PPOConfig
-from cs285.infrastructure.engine.backend import tf
-from cs285.infrastructure.engine.compiling import at_once
+from cs285.infrastructure.engine import Logs, StepLogs, for_each, keras, one_pass, tf
+from cs285.infrastructure.replay_buffer.batches import Rollout
 from cs285.infrastructure.replay_buffer.screening import ScreenedBuffer
-from cs285.infrastructure.tf_utils import NetworkBuilder
+from cs285.infrastructure.tf_utils import NetworkBuilder, minimize
 from cs285.objectives.policy_losses import adapted_beta, clipped_loss, kl_penalty_loss
-from cs285.objectives.shapes import Tensor
 
 
 class PPOAgent(OnPolicyAgent[PPOConfig]):
@@ -22,83 +15,63 @@ class PPOAgent(OnPolicyAgent[PPOConfig]):
     def build(self, network: NetworkBuilder | None) -> None:
         super().build(network)
         params = self.agent_params
+        self.beta = keras.Variable(params.initial_beta if params.objective == "penalty" else 0.0)
         if params.replay_buffer_size:
             self.replay_buffer = ScreenedBuffer(
                 params.replay_buffer_size, params.replace_probability, self.rng
             )
-        self.beta = params.initial_beta if params.objective == "penalty" else 0.0
-        stop = self.has_moved_too_far if params.target_kl else None
-        self._actor_learner = Learner(
-            self.actor, self.actor_losses, params.max_grad_norm, self._xla_rows, stop
-        )
 
-    def update(self, batch: Batch) -> Logs:
+    def train(self, rollout: Rollout) -> Logs:
         params = self.agent_params
-        # 1. Several epochs of minibatch steps on the same rollout.
-        minibatches = self.minibatches(len(batch.adv_n))
-        (actor_loss, critic_loss), steps = self._run_epochs(batch, minibatches)
-        logs = {
-            "Actor_Loss": float(actor_loss),
-            "Critic_Loss": float(critic_loss / params.value_coef),
-            "Beta": self.beta,
-            "Epochs_Run": params.n_epochs * steps / len(minibatches),
-        }
-        # 2. See how far the policy moved. That takes another forward pass, so only if it is of use.
-        if self.logs_are_read or params.objective == "penalty":
-            logs = self.measure(batch) | logs
-        # 3. With the penalty, weigh it more next time if that was too far, and less if too little.
+        # 1. Ask the critic how much better than expected each action turned out.
+        batch = self.with_advantages(rollout)
+        # 2. Go over the same rollout for several epochs, with a gradient step on each minibatch.
+        minibatches = batch.epochs(params.n_epochs, params.batch_size, self.rng)
+        steps = [self.shared_step] if params.share_network else [self.actor_step, self.critic_step]
+        logs = for_each(minibatches, *steps, until=self.has_moved_too_far if params.target_kl else None)
+        epochs_run = params.n_epochs * logs.pop("Steps_Taken", len(minibatches)) / len(minibatches)
+        # 3. See how far the policy moved.
+        logs |= self.measure(batch) | {"Beta": float(self.beta), "Epochs_Run": epochs_run}
+        # 4. With the penalty, weigh it more next time if that was too far, and less if too little.
         if params.objective == "penalty":
-            self.beta = adapted_beta(self.beta, logs["KL"], params.penalty_target_kl)
+            self.beta.assign(adapted_beta(logs["Beta"], logs["KL"], params.penalty_target_kl))
         return logs
 
-    def actor_losses(self, batch: Batch, clip_range: Tensor, beta: Tensor) -> tuple[Tensor, Tensor]:
-        """The policy's loss, and the critic's if its value is this network's last output."""
-        params, outputs = self.agent_params, self.actor.network(batch.ob_no)
-        ratio_n, kl_n, entropy_n = self.compare_to_old(batch, outputs)
+    def actor_loss(self, batch: Advantages) -> tf.Tensor:
+        params, pi = self.agent_params, self.actor.distribution(batch.ob_no)
+        ratio_n = self.ratios(pi, batch)
         if params.objective == "clip":
-            loss = clipped_loss(ratio_n, batch.adv_n, clip_range)
+            loss = clipped_loss(ratio_n, batch.adv_n, self.step_sizes.clip_range)
         else:
-            loss = kl_penalty_loss(ratio_n, batch.adv_n, kl_n, beta)
-        if params.entropy_coef:
-            loss -= params.entropy_coef * tf.reduce_mean(entropy_n)
-        return loss, self.value_loss(outputs[:, -1], batch, clip_range) if params.share_network else 0.0
+            loss = kl_penalty_loss(ratio_n, batch.adv_n, self.kl_from_old(pi, batch), self.beta.value)
+        if params.entropy_coef:  # a bonus for staying undecided keeps the policy exploring
+            loss -= params.entropy_coef * tf.reduce_mean(pi.entropy())
+        return loss
 
-    def value_loss(self, v_n: Tensor, batch: Batch, clip_range: Tensor) -> Tensor:
-        return self.agent_params.value_coef * super().value_loss(v_n, batch, clip_range)
-
-    def has_moved_too_far(self, batch: Batch) -> Tensor:
-        _, kl_n, _ = self.compare_to_old(batch)
-        return tf.reduce_mean(kl_n) > self.agent_params.target_kl
-
-    def _values(self, ob_no: np.ndarray) -> np.ndarray:
-        """A shared network gave the values while it acted. They serve once, before it learns."""
-        acted, self._last_acted = self._last_acted, None
-        # A subclass may act with other weights, or have another critic.
-        if acted and self.agent_params.share_network and type(self) is PPOAgent:
-            acted_no, outputs = acted
-            if ob_no.__array_interface__ == acted_no.__array_interface__:  # the very same rows
-                return outputs[:, -1]
-        return super()._values(ob_no)
-
-    def _run_epochs(self, batch: Batch, minibatches: np.ndarray) -> tuple[np.ndarray, int]:
-        """Returns the two mean losses, and how many steps were taken."""
-        params, sizes, limit = self.agent_params, self.step_sizes, len(minibatches)
-        rate, critic_rate = params.learning_rate, params.critic_learning_rate or params.learning_rate
-        fit_actor = functools.partial(
-            self._actor_learner.fit,
-            batch,
-            minibatches,
-            limit,
-            rate * sizes.rate_factor,
-            sizes.clip_range,
-            self.beta,
+    def actor_step(self, batch: Advantages) -> StepLogs:
+        with tf.GradientTape() as tape:
+            loss = self.actor_loss(batch)
+        minimize(
+            self.actor.optimizer,
+            loss,
+            self.actor.trainable_variables,
+            self.agent_params.max_grad_norm,
+            tape=tape,
         )
-        if params.share_network:
-            return fit_actor()
-        fit_critic = functools.partial(self.fit_critic, batch, minibatches, critic_rate)
-        if params.target_kl:  # the critic stops where the policy did
-            losses, steps = fit_actor()
-            return losses + fit_critic(steps), steps
-        # Neither network reads the other, so each can have a core.
-        (losses, steps), critic_losses = at_once(fit_actor, lambda: fit_critic(limit))
-        return losses + critic_losses, steps
+        return {"Actor_Loss": loss}
+
+    def critic_step(self, batch: Advantages, weight: float = 1.0) -> StepLogs:
+        return super().critic_step(batch, weight * self.agent_params.value_coef)
+
+    def shared_step(self, batch: Advantages) -> StepLogs:
+        """With --share_network, one network gives the policy and the value, and learns from both losses."""
+        params, actor = self.agent_params, self.actor
+        with tf.GradientTape() as tape, one_pass(actor.network):
+            actor_loss, critic_loss = self.actor_loss(batch), self.critic_loss(batch)
+            loss = actor_loss + params.value_coef * critic_loss
+        minimize(actor.optimizer, loss, actor.trainable_variables, params.max_grad_norm, tape=tape)
+        return {"Actor_Loss": actor_loss, "Critic_Loss": critic_loss}
+
+    def has_moved_too_far(self, batch: Advantages) -> tf.Tensor:
+        kl_n = self.kl_from_old(self.actor.distribution(batch.ob_no), batch)
+        return tf.reduce_mean(kl_n) > self.agent_params.target_kl

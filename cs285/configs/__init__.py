@@ -1,12 +1,38 @@
 """Every setting, declared once. Nothing here imports TensorFlow."""
 
+from typing import TypeVar
+
 from cs285.configs.base import RunConfig
 from cs285.configs.dqn import DQNConfig
-from cs285.configs.episodic import ACConfig, PGConfig
-from cs285.configs.ppo import PPOConfig, TRPOConfig
+from cs285.configs.episodic import ACConfig, EpisodicConfig, PGConfig
+from cs285.configs.fields import settings
+from cs285.configs.ppo import OnPolicyConfig, PPOConfig, TRPOConfig
+from cs285.configs.stepwise import OffPolicyConfig
 
+AgentClass = TypeVar("AgentClass", bound=type)
 CONFIGS: dict[str, type[RunConfig]] = {
     config.algorithm: config for config in (PGConfig, ACConfig, DQNConfig, PPOConfig, TRPOConfig)
 }
 
-__all__ = ["CONFIGS", "ACConfig", "DQNConfig", "PGConfig", "PPOConfig", "RunConfig", "TRPOConfig"]
+__all__ = [
+    "CONFIGS",
+    "ACConfig",
+    "DQNConfig",
+    "EpisodicConfig",
+    "OffPolicyConfig",
+    "OnPolicyConfig",
+    "PGConfig",
+    "PPOConfig",
+    "RunConfig",
+    "TRPOConfig",
+    "register",
+    "settings",
+]
+
+
+def register(name: str, config: type[RunConfig], agent_class: AgentClass) -> AgentClass:
+    if config in CONFIGS.values() or isinstance(getattr(CONFIGS.get(name), "agent_class", None), str):
+        raise ValueError(f"The algorithm {name} needs a name and a config class that no other one has.")
+    config.algorithm, config.agent_class = name, agent_class
+    CONFIGS[name] = config
+    return agent_class

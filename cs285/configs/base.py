@@ -2,7 +2,9 @@
 
 import contextlib
 import dataclasses
+import functools
 import itertools
+import pkgutil
 from typing import Annotated, Any, ClassVar, Literal, Self, get_args
 
 import pydantic
@@ -17,6 +19,7 @@ from cs285.configs.fields import (
     Count,
     Discount,
     EvalBatchSize,
+    Footprint,
     Keywords,
     LearningRate,
     Natural,
@@ -40,9 +43,10 @@ NOT_LEARNING = FREE_ON_RESUME | {"seed", "exp_name", "logdir", "best_by"}
 @settings
 class RunConfig:
     algorithm: ClassVar[str]
-    agent_class: ClassVar[str]
+    agent_class: ClassVar[str | type]  # or where to import it from
     length_setting: ClassVar[str]  # the setting that says when the run ends
     deterministic_eval: ClassVar[bool]
+    policy_gives: ClassVar[str] = ""  # algorithms that agree on this can start from each other's runs
 
     named: frozenset[str] | None = dataclasses.field(default=None, compare=False)
     """Not a setting: those that the caller named, which win over a preset. None once it is applied."""
@@ -109,11 +113,15 @@ class RunConfig:
     num_workers: Natural | None = None
     """Extra processes that step envs. Results do not depend on it. None uses the cores that pay."""
     eager: bool = False
-    """Run the learning code uncompiled, so that print and pdb work in it."""
+    """Run everything uncompiled and in this process, so that print and pdb work in it."""
     use_gpu: Annotated[bool, Alias("-gpu")] = False
     """Learn on a GPU."""
     which_gpu: Annotated[Natural, Alias("-gpu_id")] = 0
     """The index of that GPU."""
+
+    def __new__(cls, *_: object, **__: object) -> Self:
+        kind: Any = cls
+        return object.__new__(cls if "__pydantic_validator__" in vars(cls) else _checked(kind))
 
     @pydantic.model_validator(mode="before")
     @classmethod
@@ -222,7 +230,7 @@ class RunConfig:
                     f"not {chosen[name]}. Leave it out, or start a new run."
                 )
         params = saved.trained_to(chosen.get(self.length_setting, saved.length), **chosen)
-        return params.changed(**params._fitted_to_logs(chosen))
+        return params.changed(**params._giving_way(chosen))
 
     @property
     def length(self) -> int:
@@ -236,7 +244,23 @@ class RunConfig:
     def evaluates(self) -> bool:
         return self.eval_batch_size > 0 and (self.eval_freq or self.scalar_log_freq) != -1
 
-    def notes(self) -> list[str]:
+    @classmethod
+    def agent(cls) -> type:
+        if not hasattr(cls, "agent_class"):
+            raise BadInput(
+                f"This run is of the algorithm {cls.algorithm}. Open it through that one's own file."
+            )
+        return pkgutil.resolve_name(cls.agent_class) if isinstance(cls.agent_class, str) else cls.agent_class
+
+    @property
+    def logged_steps_per_iteration(self) -> int:
+        return 1
+
+    def memory_needs(self, bytes_of: Footprint) -> dict[str, float]:
+        """Lower bounds in bytes, by the flags that decide them."""
+        return {"--size and --n_layers": bytes_of.network(self.size, self.n_layers)}
+
+    def notes(self, family: Family) -> list[str]:
         """For the first screen."""
         return []
 
@@ -245,14 +269,17 @@ class RunConfig:
 
     def _derived_values(self, chosen: dict[str, Any]) -> dict[str, Any]:
         """Settings that follow from others, fixed at the start so that resuming keeps them."""
-        return self._fitted_to_logs(chosen)
+        return self._giving_way(chosen)
 
-    def _fitted_to_logs(self, chosen: dict[str, Any]) -> dict[str, Any]:
+    def _giving_way(self, chosen: dict[str, Any]) -> dict[str, Any]:
+        """Settings that give way to the user's choice of others, on a resume too."""
         fitted: dict[str, Any] = {}
         if not self.evaluates:
             fitted["best_by"] = "train"
         if self.eval_freq and self.eval_freq < self.scalar_log_freq:  # each evaluation brings a log
             fitted["eval_freq"] = None
+        if self.eager:
+            fitted["num_workers"] = None
         return {name: value for name, value in fitted.items() if name not in chosen}
 
     def _without_effect(self, family: Family) -> dict[str, str]:
@@ -275,8 +302,18 @@ class RunConfig:
         """Refuse settings that contradict each other."""
         if self.best_by == "eval" and not self.evaluates:
             raise BadInput("--best_by eval needs evaluations, which are off. Use --best_by train.")
+        if self.eager and self.num_workers:
+            raise BadInput(
+                "--eager keeps everything in this process, for the debugger. Leave out --num_workers."
+            )
         if self.save_params and self.scalar_log_freq == -1:
             raise BadInput("--save_params saves at every log, and --scalar_log_freq -1 turns logs off.")
+
+
+@functools.cache
+def _checked(cls: Any) -> Any:
+    """A user's subclass that is a plain dataclass, or not even that, as one that checks its values."""
+    return settings(cls)
 
 
 def unless(in_use: object, reason: str, *names: str) -> dict[str, str]:

@@ -1,6 +1,5 @@
 """Settings of DQN."""
 
-import math
 from typing import Any, ClassVar, Literal, Self
 
 from cs285.configs import dqn_presets
@@ -8,33 +7,31 @@ from cs285.configs.base import unless
 from cs285.configs.families import Family
 from cs285.configs.fields import (
     Activation,
-    BatchSize,
     Count,
     Fraction,
     LearningRate,
-    Natural,
     Positive,
     settings,
 )
-from cs285.configs.stepwise import StepwiseConfig
+from cs285.configs.stepwise import OffPolicyConfig, ScheduledConfig
 from cs285.errors import BadInput
+
+COURSE_ATARI_STEPS_A_DAY = 250 * 86_400  # measured on two cores: see docs/performance.md
 
 
 @settings
-class DQNConfig(StepwiseConfig):
+class DQNConfig(OffPolicyConfig, ScheduledConfig):
     """Train with deep Q-learning."""
 
     algorithm: ClassVar[str] = "dqn"
-    agent_class: ClassVar[str] = "cs285.agents.dqn_agent:DQNAgent"
+    agent_class: ClassVar[str | type] = "cs285.agents.dqn_agent:DQNAgent"
+    policy_gives: ClassVar[str] = "Q-values"
 
     env_name: str = "PongNoFrameskip-v4"
-    """A Gymnasium id, or module:Id-v0 for an env that your own module registers."""
     preset: Literal["course", "tuned"] = "tuned"
     """The best settings that we found for the env, or the homework's. Flags win over either."""
     activation: Activation = "relu"
-    """The hidden dense layers' activation."""
     learning_rate: LearningRate = 1e-3
-    """Adam's step size."""
     lr_decay_start: Fraction = 0.0
     """When the rate starts to fall, as a share of schedule_timesteps."""
     lr_decay_end: Fraction = 1.0
@@ -44,20 +41,10 @@ class DQNConfig(StepwiseConfig):
     grad_norm_clipping: Positive = 10.0
     """The largest norm of each variable's gradient."""
 
-    batch_size: BatchSize = 32
-    """Transitions in each minibatch."""
-    replay_buffer_size: Count = 50_000
-    """Frames that the replay buffer holds."""
-    learning_starts: Natural = 1000
-    """Env steps of random actions before learning starts."""
-    learning_freq: Count = 1
-    """Env steps per update."""
     num_critic_updates_per_agent_update: Count = 1
     """Gradient steps on each minibatch."""
     target_update_freq: Count = 3000
     """Gradient steps between copies to the target network."""
-    update_burst: Count = 64
-    """Updates made in one go while the envs step on. 1 is the strict textbook order."""
 
     epsilon_final: Fraction = 0.02
     """The chance of a random action falls linearly from 1 to this."""
@@ -74,28 +61,12 @@ class DQNConfig(StepwiseConfig):
     """Learn Q as a state value plus an advantage for each action."""
     subtract_background: bool = False
     """Subtract the warm-up's mean image from the pixels, so that what moves stands out."""
-    n_step: Count = 1
-    """Real rewards in each target before it bootstraps."""
     prioritized_replay: bool = False
     """Replay transitions with large TD errors more often."""
     priority_alpha: Fraction = 0.6
     """A transition is drawn in proportion to its TD error to this power."""
     priority_beta: Fraction = 0.4
     """How much of the resulting bias is corrected at first; it rises to 1."""
-
-    @property
-    def updates_per_rollout(self) -> int:
-        """The burst, rounded up so that every env takes the same whole number of steps."""
-        fewest = self.num_envs // math.gcd(self.num_envs, self.learning_freq)
-        return math.ceil(self.update_burst / fewest) * fewest
-
-    def rollout_length(self, env_steps: int) -> int:
-        steps = min(self.updates_per_rollout * self.learning_freq, self.num_timesteps - env_steps)
-        return math.ceil(steps / self.num_envs)
-
-    @property
-    def collects_while_learning(self) -> bool:
-        return self.update_burst > 1
 
     def trained_to(self, length: int, **changes: Any) -> Self:
         """Epsilon keeps its first pace, so that it never rises again."""
@@ -109,6 +80,13 @@ class DQNConfig(StepwiseConfig):
     @property
     def folder_prefix(self) -> str:
         return "dqn_double_q_" if self.double_q else "dqn_"
+
+    def notes(self, family: Family) -> list[str]:
+        days = self.num_timesteps / COURSE_ATARI_STEPS_A_DAY
+        slow = f"these settings take about {days:.1f} days on two cores. --preset tuned learns in minutes."
+        return super().notes(family) + [slow] * (
+            family == "atari" and self.preset == "course" and days > 0.05
+        )
 
     def _preset_values(self, family: Family) -> dict[str, Any]:
         return dqn_presets.preset_values(self.preset, self.env_name, family)
@@ -146,9 +124,3 @@ class DQNConfig(StepwiseConfig):
             raise BadInput("--late_lr_factor is above --final_lr_factor, so the rate would rise again.")
         if self.late_lr_factor is not None and self.final_lr_factor < 1 and self.lr_decay_end > 0.5:
             raise BadInput("--late_lr_factor takes over half-way, so --lr_decay_end must be 0.5 at most.")
-        smallest = self.num_envs * (2 * self.frame_history_len + self.n_step)
-        if self.replay_buffer_size < smallest:
-            raise BadInput(
-                f"--replay_buffer_size {self.replay_buffer_size} cannot hold a whole transition "
-                f"for each env: make it at least {smallest}."
-            )

@@ -3,7 +3,7 @@
 from typing import Annotated, ClassVar
 
 from cs285.configs.base import RunConfig
-from cs285.configs.fields import Alias, BatchSize, Count, Fraction, Period, settings
+from cs285.configs.fields import Alias, BatchSize, Count, Footprint, Fraction, Period, settings
 from cs285.errors import BadInput
 
 
@@ -11,6 +11,7 @@ from cs285.errors import BadInput
 class EpisodicConfig(RunConfig):
     length_setting: ClassVar[str] = "n_iter"
     deterministic_eval: ClassVar[bool] = False
+    policy_gives: ClassVar[str] = "a distribution"
 
     n_iter: Annotated[Count, Alias("-n")] = 200
     """Iterations of collecting and learning."""
@@ -21,13 +22,17 @@ class EpisodicConfig(RunConfig):
     dont_standardize_advantages: Annotated[bool, Alias("-dsa")] = False
     """Leave advantages as they are, instead of giving them mean 0 and standard deviation 1."""
 
+    def memory_needs(self, bytes_of: Footprint) -> dict[str, float]:
+        rows = max(self.batch_size, self.train_batch_size or 0)
+        return super().memory_needs(bytes_of) | {"--batch_size": bytes_of.step * rows}
+
 
 @settings
 class PGConfig(EpisodicConfig):
     """Train with the policy gradient (REINFORCE)."""
 
     algorithm: ClassVar[str] = "pg"
-    agent_class: ClassVar[str] = "cs285.agents.pg_agent:PGAgent"
+    agent_class: ClassVar[str | type] = "cs285.agents.pg_agent:PGAgent"
 
     reward_to_go: Annotated[bool, Alias("-rtg")] = False
     """Credit an action with the rewards from it onwards, instead of its whole episode's."""
@@ -47,10 +52,9 @@ class ACConfig(EpisodicConfig):
     """Train with actor-critic."""
 
     algorithm: ClassVar[str] = "ac"
-    agent_class: ClassVar[str] = "cs285.agents.ac_agent:ACAgent"
+    agent_class: ClassVar[str | type] = "cs285.agents.ac_agent:ACAgent"
 
     scalar_log_freq: Period = 10
-    """Iterations between logs; -1 is never."""
     num_critic_updates_per_agent_update: Count = 1
     """Critic updates each time the agent trains."""
     num_actor_updates_per_agent_update: Count = 1

@@ -5,7 +5,7 @@ import contextlib
 import dataclasses
 import json
 from pathlib import Path
-from typing import Annotated, Any, Literal, TypeVar, cast, dataclass_transform
+from typing import Annotated, Any, Literal, NamedTuple, TypeVar, cast, dataclass_transform
 
 import numpy as np
 import pydantic
@@ -27,6 +27,18 @@ def settings(cls: type[T]) -> type[T]:
     rules = pydantic.ConfigDict(extra="forbid", allow_inf_nan=False, use_attribute_docstrings=True)
     made = pydantic.dataclasses.dataclass(cls, frozen=True, kw_only=True, repr=False, config=rules)
     return cast(type[T], made)
+
+
+class Footprint(NamedTuple):
+    """Sizes in bytes, for `memory_needs`."""
+
+    observation: float
+    step: float  # as collected, as joined into a batch, and as a network's activations
+    features: int  # not bytes: the numbers that the first dense layer reads
+
+    def network(self, size: int, n_layers: int) -> float:
+        """Each weight has a gradient and two moments too."""
+        return 16.0 * (size * self.features + size**2 * (n_layers - 1)) if n_layers else 0.0
 
 
 def _period(value: int) -> int:

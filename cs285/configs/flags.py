@@ -111,11 +111,12 @@ def _given(
     types = get_type_hints(config_class) | {"env_kwargs": str}
     flags = {}
     for name, hint in _default_hints(config_class).items():
-        # Only the class that declares a field has its docstring.
-        declarer = next(base for base in config_class.__mro__ if name in inspect.get_annotations(base))
-        field = declarer.__pydantic_fields__[name]  # type: ignore[attr-defined]
-        aliases = [note.flag for note in field.metadata if isinstance(note, Alias)]
-        flag = tyro.conf.arg(aliases=aliases, help=field.description, help_behavior_hint=hint)
+        # Only a class that declares a field has its docstring. A new default needs none of its own.
+        declarers = [base for base in config_class.__mro__ if name in inspect.get_annotations(base)]
+        fields = [base.__pydantic_fields__[name] for base in declarers]  # type: ignore[attr-defined]
+        aliases = {note.flag for field in fields for note in field.metadata if isinstance(note, Alias)}
+        text = next((field.description for field in fields if field.description), None)
+        flag = tyro.conf.arg(aliases=sorted(aliases), help=text, help_behavior_hint=hint)
         flags[name] = Annotated[flag_type(types[name]), flag]
     # Unlike a dataclass, a TypedDict that is not total comes back with the given flags alone.
     given_flags: Any = TypedDict("given_flags", flags, total=False)  # type: ignore[misc]

@@ -9,6 +9,7 @@ from cs285.configs.fields import (
     Alias,
     BatchSize,
     Count,
+    Footprint,
     Fraction,
     LearningRate,
     Natural,
@@ -18,20 +19,20 @@ from cs285.configs.fields import (
     WeightInit,
     settings,
 )
-from cs285.configs.stepwise import StepwiseConfig
+from cs285.configs.stepwise import ScheduledConfig
 from cs285.errors import BadInput
 
 
 @settings
-class OnPolicyConfig(StepwiseConfig):
+class OnPolicyConfig(ScheduledConfig):
     """What PPO and TRPO share: rollouts, advantages, the critic and the policy's form."""
 
+    policy_gives: ClassVar[str] = "a distribution"
+
     env_name: str = "CartPole-v1"
-    """A Gymnasium id, or module:Id-v0 for an env that your own module registers."""
     num_timesteps: Count = 1_000_000
     """Env steps to train for, summed over all envs. The last rollout is finished."""
     scalar_log_freq: Period = 20_000
-    """Env steps between logs; -1 is never."""
     eval_freq: Count | None = 20_000
     """Env steps between evaluations. None evaluates at every log."""
     n_steps: Count = 2048
@@ -41,7 +42,6 @@ class OnPolicyConfig(StepwiseConfig):
     n_epochs: Count = 10
     """Passes over each rollout."""
     learning_rate: LearningRate = 3e-4
-    """Adam's step size."""
     lr_drop_at_return: float | None = None
     """Once Train_AverageReturn reaches this, the rates drop for good."""
     lr_drop_factor: Fraction = 0.1
@@ -49,7 +49,6 @@ class OnPolicyConfig(StepwiseConfig):
     max_grad_norm: Positive | None = 0.5
     """The largest norm of each network's gradient. None does not clip."""
     weight_init: WeightInit = "orthogonal"
-    """How weights start. With he, the output layer starts at zero."""
 
     gae_lambda: Fraction = 0.95
     """Advantages blend the one-step TD error (0) with Monte Carlo returns (1)."""
@@ -96,8 +95,30 @@ class OnPolicyConfig(StepwiseConfig):
         return self.n_steps * self.num_envs
 
     @property
+    def logged_steps_per_iteration(self) -> int:
+        return self.n_steps * self.num_envs
+
+    @property
+    def reuses_steps(self) -> bool:
+        return self.num_agent_train_steps_per_iter > 1
+
+    @property
     def shares_network(self) -> bool:
         return False
+
+    @property
+    def critic_rate(self) -> float:
+        return self.learning_rate
+
+    def memory_needs(self, bytes_of: Footprint) -> dict[str, float]:
+        needs = super().memory_needs(bytes_of) | {
+            "--n_steps and --num_envs": bytes_of.step * self.n_steps * self.num_envs,
+            "--n_epochs": 8.0 * self.n_epochs * self.steps_per_update,  # the minibatches' row numbers
+        }
+        if self.critic_size or self.critic_n_layers:
+            critic = bytes_of.network(self.critic_size or self.size, self.critic_n_layers or self.n_layers)
+            needs["--critic_size and --critic_n_layers"] = critic
+        return needs
 
     @property
     def _has_hidden_layers(self) -> bool:
@@ -154,7 +175,7 @@ class PPOConfig(OnPolicyConfig):
     """Train with proximal policy optimisation."""
 
     algorithm: ClassVar[str] = "ppo"
-    agent_class: ClassVar[str] = "cs285.agents.ppo_agent:PPOAgent"
+    agent_class: ClassVar[str | type] = "cs285.agents.ppo_agent:PPOAgent"
 
     preset: Literal[
         "tuned",
@@ -192,8 +213,21 @@ class PPOConfig(OnPolicyConfig):
         return self.replay_buffer_size or super().steps_per_update
 
     @property
+    def reuses_steps(self) -> bool:
+        return bool(self.replay_buffer_size) or super().reuses_steps
+
+    @property
     def shares_network(self) -> bool:
         return self.share_network
+
+    @property
+    def critic_rate(self) -> float:
+        return self.critic_learning_rate or self.learning_rate
+
+    def memory_needs(self, bytes_of: Footprint) -> dict[str, float]:
+        return super().memory_needs(bytes_of) | {
+            "--replay_buffer_size": bytes_of.step * (self.replay_buffer_size or 0)
+        }
 
     @property
     def _clips(self) -> bool:
@@ -222,7 +256,7 @@ class TRPOConfig(OnPolicyConfig):
     """Train with trust region policy optimisation. Adam's settings apply to the critic alone."""
 
     algorithm: ClassVar[str] = "trpo"
-    agent_class: ClassVar[str] = "cs285.agents.trpo_agent:TRPOAgent"
+    agent_class: ClassVar[str | type] = "cs285.agents.trpo_agent:TRPOAgent"
 
     preset: Literal["tuned", "default"] = "tuned"
     """A named set of settings; tuned is the best that we found for the env. Flags win over it."""

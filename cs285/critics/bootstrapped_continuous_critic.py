@@ -1,18 +1,16 @@
 """Actor-critic's critic, which learns V(s) from its own estimate of the next state."""
 
-from typing import Any
-
 import numpy as np
+from numpy.typing import ArrayLike
 
 from cs285.configs import ACConfig
 from cs285.critics.value_critic import ValueCritic
-from cs285.infrastructure.engine.backend import tf
-from cs285.infrastructure.engine.compiling import Compiled
+from cs285.infrastructure.engine import compiled, tf
 from cs285.infrastructure.environments.making import resolve
 from cs285.infrastructure.environments.spaces import Spaces
 from cs285.infrastructure.tf_utils import NetworkBuilder, network_builder
 from cs285.objectives.returns import td_targets
-from cs285.objectives.shapes import Tensor
+from cs285.objectives.shapes import Array
 
 
 class BootstrappedContinuousCritic(ValueCritic):
@@ -21,14 +19,16 @@ class BootstrappedContinuousCritic(ValueCritic):
     ) -> None:
         self.hparams, spaces = resolve(hparams, spaces)
         super().__init__(spaces, network or network_builder(hparams, spaces), hparams.learning_rate)
-        self._compiled_update = Compiled(self._update)
 
-    def update(self, ob_no: Any, next_ob_no: Any, re_n: Any, terminal_n: Any) -> float:
+    def update(
+        self, ob_no: ArrayLike, next_ob_no: ArrayLike, re_n: ArrayLike, terminal_n: ArrayLike
+    ) -> float:
         """Fit V to TD targets, renewing them as it goes. Returns the last step's loss."""
         inputs = self.spaces.to_inputs(ob_no), self.spaces.to_inputs(next_ob_no)
-        return float(self._compiled_update(*inputs, np.float32(re_n), np.float32(terminal_n)))
+        return float(self._update(*inputs, np.asarray(re_n, np.float32), np.asarray(terminal_n, np.float32)))
 
-    def _update(self, ob_no: Tensor, next_ob_no: Tensor, re_n: Tensor, terminal_n: Tensor) -> Tensor:
+    @compiled
+    def _update(self, ob_no: Array, next_ob_no: Array, re_n: Array, terminal_n: Array) -> Array:
         """`num_target_updates` rounds: new `targets`, then a `gradient_step` towards them, taken
         `num_grad_steps_per_target_update` times. Returns the last step's loss.
 
@@ -44,5 +44,5 @@ class BootstrappedContinuousCritic(ValueCritic):
         return loss
         # end task
 
-    def targets(self, next_ob_no: Tensor, re_n: Tensor, terminal_n: Tensor) -> Tensor:
+    def targets(self, next_ob_no: Array, re_n: Array, terminal_n: Array) -> Array:
         return td_targets(re_n, self.values(next_ob_no), terminal_n, self.hparams.discount)

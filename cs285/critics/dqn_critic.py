@@ -1,22 +1,19 @@
-"""DQN's critic: Q(s, a), and the slow copy of it that gives the targets."""
-
-import functools
-from typing import Any
+"""DQN's critic: Q(s, a), the slow copy of it that gives the targets, and the update."""
 
 import numpy as np
 from gymnasium.spaces import Discrete
+from numpy.typing import ArrayLike
 
 from cs285.configs import DQNConfig
 from cs285.critics.base_critic import BaseCritic
 from cs285.errors import BadInput
-from cs285.infrastructure.dqn_utils import optimizer_spec
-from cs285.infrastructure.engine.backend import tf
-from cs285.infrastructure.engine.compiling import Compiled
-from cs285.infrastructure.engine.optimizers import minimize_and_clip
+from cs285.infrastructure import dqn_utils
+from cs285.infrastructure.engine import Logs, StepLogs, compiled, for_each, keras, tf, when
 from cs285.infrastructure.environments.making import resolve
 from cs285.infrastructure.environments.spaces import Spaces
-from cs285.infrastructure.tf_utils import NetworkBuilder, SubtractBackground, build_checked, network_builder
-from cs285.objectives.shapes import Tensor
+from cs285.infrastructure.replay_buffer import Transitions
+from cs285.infrastructure.tf_utils import NetworkBuilder, minimize_and_clip
+from cs285.objectives.shapes import Array
 from cs285.objectives.value_losses import (
     double_q_targets,
     dqn_targets,
@@ -27,7 +24,7 @@ from cs285.objectives.value_losses import (
 
 
 class DQNCritic(BaseCritic):
-    saved = ("num_updates", "num_target_updates")
+    saved = ("q_network", "target_network", "optimizer")
 
     def __init__(
         self, hparams: DQNConfig, *, spaces: Spaces | None = None, network: NetworkBuilder | None = None
@@ -36,46 +33,43 @@ class DQNCritic(BaseCritic):
         if not isinstance(spaces.action, Discrete):
             raise BadInput(f"DQN needs Discrete actions, and this env's are {spaces.action}. Try PPO.")
         super().__init__(spaces)
-        self.hparams, self.num_actions = hparams, int(spaces.action.n)
-        centered = {"centered": hparams.subtract_background} if spaces.pixels else {}
-        network, outputs = (
-            network or network_builder(hparams, spaces, **centered),
-            self.num_actions + hparams.dueling,
-        )
-        self.q_network = build_checked(network, spaces, outputs)
-        self.target_network = build_checked(network, spaces, outputs)
-        if {*map(id, self.q_network.trainable_variables)} & {
-            *map(id, self.target_network.trainable_variables)
-        }:
-            raise BadInput(
-                "The network builder must make new layers each time, or the target network is no copy."
-            )
+        self.num_actions, parts = int(spaces.action.n), dqn_utils.parts_for(hparams, spaces)
+        self.hparams = parts.params
+        self.q_network, self.target_network = parts.two_networks(self.num_actions + hparams.dueling, network)
         self.update_target_network()
-        self.optimizer_spec = spec = optimizer_spec(hparams)
-        self.optimizer = spec.constructor(hparams.learning_rate, **spec.kwargs)
-        self.optimizer.build(self.q_network.trainable_variables)
-        self.num_updates = self.num_target_updates = 0
-        self.td_error_n = np.empty(0)  # of the latest update, for prioritised replay
-        self.mean_q = 0.0
-        burst_rows = hparams.updates_per_rollout * hparams.batch_size
-        self._compiled_steps = Compiled(self._gradient_steps, () if spaces.pixels else {burst_rows})
-        self._compiled_q = Compiled(functools.partial(self.q_values, self.q_network))
+        self.optimizer = parts.optimizer(self.q_network)
 
-    def q_values(self, network: Any, ob_no: Tensor) -> Tensor:
-        outputs = network(ob_no)
-        return dueling_q_values(outputs) if self.hparams.dueling else outputs
+    def update(self, batch: Transitions) -> Logs:
+        """A `step` on each `batch_size` rows in turn. Returns the mean logs."""
+        hparams = self.hparams
+        return for_each(
+            batch.minibatches(hparams.batch_size, hparams.num_critic_updates_per_agent_update), self.step
+        )
 
-    def qa_values(self, obs: Any) -> np.ndarray:
-        """Q for every action, of one raw observation or a batch. [N, A]."""
-        return np.asarray(self._compiled_q(self.spaces.to_inputs(obs)))
-
-    def forward(self, ob: Any) -> np.ndarray:
-        return np.asarray(self.qa_values(ob).max(axis=1))
-
-    def set_background(self, ob_no: np.ndarray) -> None:
-        for layer in (*self.q_network.layers, *self.target_network.layers):
-            if isinstance(layer, SubtractBackground):
-                layer.background.assign(ob_no.mean(axis=0, dtype=np.float32))
+    def step(self, batch: Transitions) -> StepLogs:
+        """One update, on one minibatch."""
+        hparams = self.hparams
+        # 1. The targets: the reward, plus what the target network thinks that the next state is worth.
+        next_q_na = self.q_values(batch.next_ob_no, self.target_network)
+        if hparams.double_q:
+            next_online_q_na = self.q_values(batch.next_ob_no)
+            target_n = double_q_targets(
+                batch.re_n, next_online_q_na, next_q_na, batch.terminal_n, batch.discount_n
+            )
+        else:
+            target_n = dqn_targets(batch.re_n, next_q_na, batch.terminal_n, batch.discount_n)
+        # 2. The loss: how far Q of the action that was taken lies from its target.
+        with tf.GradientTape() as tape:
+            q_n = value_of_actions(self.q_values(batch.ob_no), batch.ac_na)
+            loss = tf.reduce_mean(batch.weight_n * huber_errors(q_n, target_n))
+        # 3. The gradient step.
+        minimize_and_clip(
+            self.optimizer, loss, self.q_network.trainable_variables, hparams.grad_norm_clipping, tape=tape
+        )
+        # 4. Now and then the targets catch up. If they moved with every step, Q would chase its own tail.
+        when(self.optimizer.iterations % hparams.target_update_freq == 0, self.update_target_network)
+        errors = {"td_error_n": target_n - q_n} if hparams.prioritized_replay else {}
+        return {"Training_Loss": loss, "Mean_Q": tf.reduce_mean(q_n)} | errors
 
     def update_target_network(self) -> None:
         """Give the target network the online network's weights, as they are now."""
@@ -84,86 +78,18 @@ class DQNCritic(BaseCritic):
             target.assign(online)
         # end task
 
-    def update(
-        self,
-        ob_no: Any,
-        ac_na: Any,
-        re_n: Any,
-        next_ob_no: Any,
-        terminal_n: Any,
-        *,
-        steps_n: Any = 1.0,
-        weight_n: Any = 1.0,
-        minibatch_size: int | None = None,
-        learning_rate: float | None = None,
-    ) -> float:
-        """Learn from each `minibatch_size` rows in turn (by default, all at once). Returns the mean loss."""
-        hparams, ones_n = self.hparams, np.ones(len(re_n), np.float32)
-        batch = (
-            self.spaces.to_inputs(ob_no),
-            self.spaces.to_action_batch(ac_na, len(re_n)),
-            np.float32(re_n),
-            self.spaces.to_inputs(next_ob_no),
-            np.float32(terminal_n),
-            hparams.discount**steps_n * ones_n,
-            weight_n * ones_n,
-        )
-        size, copy_every = minibatch_size or len(re_n), hparams.target_update_freq
-        rate = hparams.learning_rate if learning_rate is None else learning_rate
-        steps = len(re_n) // size * hparams.num_critic_updates_per_agent_update
-        done, totals, self.td_error_n = 0, np.zeros(2), np.zeros(len(re_n), np.float32)
-        while done < steps:
-            # A burst pauses wherever a target copy is due, so grouping updates never moves one.
-            end = min(steps, done + copy_every - self.num_updates % copy_every)
-            sums, self.td_error_n = self._compiled_steps(batch, self.td_error_n, size, done, end, rate)
-            self.num_updates += end - done
-            done, totals = end, totals + sums
-            if self.num_updates % copy_every == 0:
-                self.update_target_network()
-                self.num_target_updates += 1
-        loss, self.mean_q = (totals / steps).tolist()
-        return float(loss)
+    def q_values(self, ob_no: tf.Tensor, network: keras.Model | None = None) -> tf.Tensor:
+        """Q for every action, by the online network unless another is given. [N, A]."""
+        outputs = (network or self.q_network)(ob_no)
+        return dueling_q_values(outputs) if self.hparams.dueling else outputs
 
-    def _gradient_steps(
-        self,
-        batch: tuple[Tensor, ...],
-        td_error_n: Tensor,
-        size: Tensor,
-        step: Tensor,
-        end: Tensor,
-        rate: Tensor,
-    ) -> tuple[Tensor, Tensor]:
-        self.optimizer.learning_rate.assign(rate)
-        sums = tf.zeros(2)
-        while step < end:  # with tf.range, XLA would compile again for each new pair of bounds
-            rows = tf.range(size) + size * (step // self.hparams.num_critic_updates_per_agent_update)
-            loss, q_n, target_n = self._gradient_step(*[tf.gather(column, rows) for column in batch])
-            sums += tf.stack([loss, tf.reduce_mean(q_n)])
-            if self.hparams.prioritized_replay:
-                td_error_n = tf.tensor_scatter_nd_update(td_error_n, rows[:, None], target_n - q_n)
-            step += 1
-        return sums, td_error_n
+    def qa_values(self, obs: ArrayLike) -> np.ndarray:
+        """The same in NumPy, of one raw observation or a batch."""
+        return self._q_values(self.spaces.to_inputs(obs))
 
-    def _gradient_step(
-        self,
-        ob_no: Tensor,
-        ac_n: Tensor,
-        re_n: Tensor,
-        next_ob_no: Tensor,
-        terminal_n: Tensor,
-        discount_n: Tensor,
-        weight_n: Tensor,
-    ) -> Any:
-        next_target_q_na = self.q_values(self.target_network, next_ob_no)
-        if self.hparams.double_q:
-            next_online_q_na = self.q_values(self.q_network, next_ob_no)
-            target_n = double_q_targets(re_n, next_online_q_na, next_target_q_na, terminal_n, discount_n)
-        else:
-            target_n = dqn_targets(re_n, next_target_q_na, terminal_n, discount_n)
+    def forward(self, ob: ArrayLike) -> np.ndarray:
+        return self.qa_values(ob).max(axis=1)
 
-        def loss() -> tuple[Tensor, Tensor, Tensor]:
-            q_n = value_of_actions(self.q_values(self.q_network, ob_no), ac_n)
-            return tf.reduce_mean(weight_n * huber_errors(q_n, target_n)), q_n, target_n
-
-        variables = self.q_network.trainable_variables
-        return minimize_and_clip(self.optimizer, loss, variables, self.hparams.grad_norm_clipping)
+    @compiled
+    def _q_values(self, ob_no: Array) -> Array:
+        return self.q_values(ob_no)

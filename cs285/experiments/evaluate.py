@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import tyro
 
+from cs285.configs.saved import from_saved
 from cs285.errors import BadInput
 from cs285.experiments import watching
 from cs285.experiments.loading import agent_from
@@ -21,7 +22,6 @@ from cs285.infrastructure.reporting import charts
 from cs285.infrastructure.reporting.videos import check_rendering, frames_per_second
 from cs285.infrastructure.runs.checkpoints import REPLAY, Checkpoints, read_run
 from cs285.infrastructure.runs.plan import check_own_parts, check_saved_env_name
-from cs285.infrastructure.runs.run_folder import params_from
 from cs285.infrastructure.utils import sample_trajectory
 
 if TYPE_CHECKING:
@@ -117,9 +117,9 @@ def evaluate_command(
         raise BadInput("--deterministic and --sample contradict each other: pick one.")
     saved = read_run(run, best)
     check_own_parts(saved, {"env_fn": None})
-    params, spaces = params_from(saved), Spaces.from_description(saved["spaces"])
-    if sample and params.algorithm == "dqn":
-        raise BadInput("DQN's policy is the best action by Q, so there is nothing to --sample.")
+    params, spaces = from_saved(saved["settings"]), Spaces.from_description(saved["spaces"])
+    if sample and params.policy_gives == "Q-values":
+        raise BadInput("This policy takes the best action by Q, so there is nothing to --sample.")
     if env_name is None:
         check_saved_env_name(params.env_name, run)
     elif env_name != params.env_name:

@@ -10,8 +10,8 @@ import gymnasium as gym
 
 from cs285.configs import RunConfig
 from cs285.configs.base import NOT_LEARNING
+from cs285.configs.saved import as_saved
 from cs285.infrastructure.reporting.history import History
-from cs285.infrastructure.runs.run_folder import saved_settings
 
 T = TypeVar("T")
 Settings = Mapping[str, Any]
@@ -23,7 +23,7 @@ TIME_STAMP = re.compile(r"_\d\d-\d\d-\d{4}_\d\d-\d\d-\d\d$")
 
 def learning_settings(params: RunConfig) -> dict[str, Any]:
     """The settings that decide what a run learns, apart from its seed."""
-    settings = {name: value for name, value in saved_settings(params).items() if name not in NOT_LEARNING}
+    settings = {name: value for name, value in as_saved(params).items() if name not in NOT_LEARNING}
     spec = gym.registry.get(params.env_name)
     # Naming the env's own limit changes nothing.
     return settings | {"ep_len": params.ep_len or (spec and spec.max_episode_steps)}

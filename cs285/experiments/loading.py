@@ -1,12 +1,11 @@
 """Bringing a saved agent back."""
 
-import pkgutil
 from typing import TYPE_CHECKING, Any
 
+from cs285.configs.saved import from_saved
 from cs285.infrastructure.environments.spaces import Spaces
 from cs285.infrastructure.runs.checkpoints import REPLAY
 from cs285.infrastructure.runs.plan import check_own_parts
-from cs285.infrastructure.runs.run_folder import params_from
 from cs285.infrastructure.saving.state import State
 
 if TYPE_CHECKING:
@@ -17,8 +16,8 @@ def agent_from(
     saved: State, network: Any = None, agent_class: Any = None, env_fn: Any = None
 ) -> "BaseAgent[Any]":
     check_own_parts(saved, {"network": network, "agent_class": agent_class})
-    params = params_from(saved)
-    agent_class = agent_class or pkgutil.resolve_name(params.agent_class)
+    params = from_saved(saved["settings"])
+    agent_class = agent_class or params.agent()
     spaces = Spaces.from_description(saved["spaces"])
     agent: BaseAgent[Any] = agent_class(spaces, params, **({"network": network} if network else {}))
     agent.set_state(saved["agent"], skip=REPLAY)

@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 
 from cs285.configs import RunConfig
+from cs285.configs.saved import from_saved
 from cs285.experiments import PACKAGE
 from cs285.experiments.grouping import learning_settings
 from cs285.infrastructure.reporting.history import History
-from cs285.infrastructure.runs.run_folder import params_from
 
 # A wheel carries the checkout's data/reference inside the package.
 FOLDER = PACKAGE / "reference" if (PACKAGE / "reference").is_dir() else PACKAGE.parent / "data/reference"
@@ -21,7 +21,7 @@ def read_references() -> list[History]:
     for path in sorted(FOLDER.glob("*.json")):
         for run in json.loads(path.read_bytes())["runs"]:
             columns = {tag: np.array(values, float) for tag, values in run["columns"].items()}
-            runs[json.dumps(run["settings"])] = History(path.stem, columns, params_from(run))
+            runs[json.dumps(run["settings"])] = History(path.stem, columns, from_saved(run["settings"]))
     return list(runs.values())
 
 

@@ -54,7 +54,9 @@ class Logger:
         self._carry_table_on(logged, resume_after)
 
     def log_scalar(self, scalar: float, name: str, step: int) -> None:
-        self._add_to_row({name: scalar}, step)
+        if self._row.get("step") != step:
+            self.flush()
+        self._row |= {"step": step, name: scalar if type(scalar) is int else float(scalar)}
         self._add_scalars({name: scalar}, step)
 
     def log_scalars(self, scalars: Mapping[str, float], step: int) -> None:
@@ -63,8 +65,8 @@ class Logger:
                 self._add_scalars(new, earlier)
         self._tags |= dict.fromkeys(new)
         self._steps.append(step)
-        self._add_scalars({tag: scalars.get(tag, math.nan) for tag in self._tags}, step)
-        self._add_to_row(scalars, step)
+        for tag in self._tags:
+            self.log_scalar(scalars.get(tag, math.nan), tag, step)
         self.flush()
 
     def log_paths_as_videos(
@@ -101,11 +103,6 @@ class Logger:
         # The course's reader knows only `simple_value`, which tf.summary.scalar leaves empty.
         values = [Summary.Value(tag=name, simple_value=float(x)) for name, x in scalars.items()]
         self._add_event(step, summary=Summary(value=values))
-
-    def _add_to_row(self, scalars: Mapping[str, float], step: int) -> None:
-        if self._row.get("step") != step:
-            self.flush()
-        self._row |= {"step": step} | {name: x if type(x) is int else float(x) for name, x in scalars.items()}
 
     def _add_event(self, step: int, **content: Any) -> None:
         self._events.write(Event(wall_time=time.time(), step=step, **content).SerializeToString())

@@ -1,243 +1,33 @@
-"""The one training loop: collect, store, learn, report, save. It never asks which agent it has."""
+"""The one training loop, for every algorithm. Setting up, logging and saving are in `runs/`."""
 
-import contextlib
-import math
-import os
-import pkgutil
-import shlex
-import uuid
-from collections.abc import Callable, Iterator
-from pathlib import Path
-from typing import TYPE_CHECKING, Any
-
-from threadpoolctl import threadpool_limits
-
-from cs285.configs import RunConfig
-from cs285.errors import BadInput, Diverged, Interrupted, RunFailed
-from cs285.infrastructure.collecting.collectors import make_collector
-from cs285.infrastructure.environments.making import EnvFactory
-from cs285.infrastructure.process import console, interrupts
-from cs285.infrastructure.process.seeds import Stream, borrowed_globals, derive_seed
-from cs285.infrastructure.runs import run_folder, warm_start
-from cs285.infrastructure.runs.checkpoints import REPLAY, Checkpoints
-from cs285.infrastructure.runs.plan import check_own_parts, plan_run
-from cs285.infrastructure.runs.reporter import Reporter
-from cs285.infrastructure.runs.run_state import RunState
-
-if TYPE_CHECKING:
-    from cs285.agents.base_agent import BaseAgent
+from cs285.infrastructure.runs.run import Run
 
 
-class RL_Trainer:
+class RL_Trainer(Run):
     """Trains the agent that `params` describe. Nothing is written until `run_training_loop`.
 
     `env_fn(**env_kwargs)` makes your own env, `network(input_shape, output_size)` your own Keras
     model, and `agent_class` is your own subclass of an agent.
     """
 
-    def __init__(
-        self,
-        params: RunConfig,
-        *,
-        env_fn: EnvFactory | None = None,
-        network: Callable[..., Any] | None = None,
-        agent_class: "type[BaseAgent[Any]] | None" = None,
-        data_dir: str | os.PathLike[str] = "data",
-        command: str | None = None,
-    ) -> None:
-        own_parts = {"env_fn": env_fn, "network": network, "agent_class": agent_class}
-        self._data_dir, self._command = Path(data_dir).expanduser(), command or f"cs285 {params.algorithm}"
-        self.logdir, saved, self._chosen = params.resume, None, params.chosen()
-        if params.resume:
-            self._checkpoints = Checkpoints(params.resume)
-            saved = self._checkpoints.read()
-            check_own_parts(saved, own_parts)
-        with borrowed_globals(), contextlib.ExitStack() as on_failure:
-            self._plan = plan = plan_run(params, env_fn, saved, own_network=bool(network))
-            if plan.source:
-                check_own_parts(plan.source, {"network": network})
-            self.params, self._is_own_agent = plan.params, agent_class is not None
-            in_process = bool(network or agent_class) or plan.spaces.pixels
-            self.collector = make_collector(
-                self.params, plan.recipe, in_process=in_process, pixels=plan.spaces.pixels
-            )
-            self.reporter = Reporter(self.params, plan.recipe, self.collector)
-            self.reporter.guessed_ep_len = plan.guessed_ep_len
-            on_failure.callback(self.collector.close)
-            self.collector.open()  # workers start up while TensorFlow is imported
-            with self._running():
-                self.agent = self._build_agent(agent_class, network, is_new=not saved)
-            own_names = {name: _name_of(part) for name, part in own_parts.items() if part}
-            self._state = RunState(self.agent, self.collector, self.reporter, own_names)
-            if saved:
-                self._state.restore(saved, self._checkpoints)
-            if plan.source:
-                same_algorithm = plan.source["settings"]["algorithm"] == params.algorithm
-                warm_start.take_weights(self.agent, plan.source, same_algorithm)
-            on_failure.pop_all()
-
     def run_training_loop(self, n_iter: int | None = None) -> dict[str, float]:
         """Train until the run is `n_iter` long in all: iterations, or env steps for DQN, PPO and TRPO.
 
         By default that is the length in the settings. Returns the latest value of each log tag.
         """
-        if n_iter is not None:
-            self.params = self._plan.with_length(n_iter, self.params, self.collector.progress, self._chosen)
-        collector, params, steps_before = self.collector, self.params, self.collector.env_steps
-        with contextlib.ExitStack() as cleanup:
-            cleanup.callback(collector.close)
-            if collector.progress >= params.length:
-                console.say(
-                    f"{self.logdir} has done its {params.length} {collector.unit}s. "
-                    f"Give a larger --{params.length_setting} to train longer."
-                )
-                return self.reporter.latest
-            stop_requested = cleanup.enter_context(interrupts.deferred())
-            cleanup.enter_context(console.forgiving_streams())
-            cleanup.enter_context(self._running())
-            # BLAS threads only slow small products down, and their number could change the bits.
-            cleanup.enter_context(threadpool_limits(1, "blas"))
-            self._open_run(cleanup)
-            try:
-                finished = False
-                while not (finished or stop_requested.is_set()):
-                    finished = self._iterate()
-                    if self._checkpoints.is_due():
-                        self._state.save(self._checkpoints)
-                self._state.save(self._checkpoints)
-                self._state.choose_best(self._checkpoints, collector.env_steps - steps_before)
-            except (RunFailed, OSError, *self._out_of_memory) as error:
-                raise RunFailed(self._failure(error)) from error
-            finally:
-                with contextlib.suppress(OSError):
-                    self._state.save_best(self._checkpoints)
-        resume = f"{self._command} --resume {shlex.quote(str(self.logdir))}"
-        if not finished:
-            console.say(self.reporter.summary("Stopped", self._state.best))
-            raise Interrupted(f"The run is saved. To carry on: {resume}")
-        console.say(
-            self.reporter.summary(
-                "Reached the goal" if self._reached_goal() else "Finished", self._state.best
-            )
-        )
-        console.say(f"  Train longer          {resume} --{params.length_setting} {2 * params.length}")
-        if stop_requested.is_set():  # whatever was to follow this run must stop too
-            raise Interrupted("The run is finished and saved.")
-        return self.reporter.latest
-
-    def _iterate(self) -> bool:
-        """One iteration. Returns whether it was the last."""
-        agent, collector, params = self.agent, self.collector, self.params
-        # 1. Act.
-        paths = collector.collect(agent.collection_policy())
-        if collector.new_scores and (average := collector.average_return) is not None:
-            agent.on_average_return(average)
-        reached_goal = self._reached_goal()
-        last = reached_goal or collector.progress >= params.length
-        self._state.note_collection()
-        self.reporter.film_training(agent.collection_policy, last)
-        # 2. Store.
-        agent.add_to_replay_buffer(paths)
-        # 3. Learn, unless this policy is the one that was asked for.
-        logs = self._learn(last) if agent.train_batch_size and not reached_goal else {}
-        # 4. Report.
-        logged = self.reporter.report(logs, agent.actor.snapshot, last)
-        self._state.note_report(bool(logged) or last, self.reporter.evaluation_returns)
-        if params.save_params and logged:
-            self._checkpoints.save_logged(self._state.get(skip=REPLAY), collector.log_step)
-        return last
-
-    def _learn(self, last: bool) -> dict[str, float]:
         agent = self.agent
-        agent.logs_are_read = self._is_own_agent or self.reporter.will_log(last)  # a subclass may read them
-        try:
-            for _ in range(self.params.num_agent_train_steps_per_iter):
-                logs = agent.train(*agent.sample(agent.train_batch_size))
-        finally:
-            agent.logs_are_read = True
-        for tag, value in logs.items():
-            if not math.isfinite(value):
-                raise Diverged(f"{tag} is {value}")
-        return logs
-
-    def _reached_goal(self) -> bool:
-        goal = self.params.stop_at_return
-        return goal is not None and (average := self.collector.average_return) is not None and average >= goal
-
-    def _failure(self, error: BaseException) -> str:
-        collector, where = self.collector, f"Its last good checkpoint is in {self.logdir}."
-        cause = "The run ran out of memory." if isinstance(error, self._out_of_memory) else str(error)
-        if self.logdir and not self.logdir.is_dir():
-            cause, where = (
-                f"{self.logdir} was moved or deleted.",
-                "If it was moved, resume it under its new name.",
-            )
-        done = f"{collector.iterations} iterations and {collector.env_steps} env steps"
-        return f"{cause}\nThe run stopped after {done}. {where}"
-
-    @contextlib.contextmanager
-    def _running(self) -> Iterator[None]:
-        """The run's device, mode and seeds. The caller's process is left as it was found."""
-        from cs285.infrastructure.engine import (
-            backend,  # slow, so it waits until the input has passed its checks
-        )
-
-        params = self.params
-        self._out_of_memory = (MemoryError, backend.tf.errors.ResourceExhaustedError)
-        seed = derive_seed(params.seed, Stream.AGENT, self.collector.env_steps)
-        with (
-            backend.running(use_gpu=params.use_gpu, which_gpu=params.which_gpu, eager=params.eager),
-            borrowed_globals(seed),
-            backend.seeded_operations(seed) if self._is_own_agent else contextlib.nullcontext(),
-        ):
-            yield
-
-    def _build_agent(self, agent_class: Any, network: Any, is_new: bool) -> "BaseAgent[Any]":
-        params = self.params
-        agent_class = agent_class or pkgutil.resolve_name(params.agent_class)
-        with self.collector.recipe.make() as env:
-            agent: BaseAgent[Any] = agent_class(env, params, **({"network": network} if network else {}))
-        agent.has_own_env = self._plan.env_fn is not None
-        if is_new:
-            agent.check_networks()
-        if self.collector.acts_in_workers and not agent.collection_policy().portable:
-            raise BadInput(
-                "--num_workers needs a Sequential network of Dense layers with tanh or ReLU, because "
-                "workers act in NumPy. Leave the flag out."
-            )
-        return agent
-
-    def _open_run(self, cleanup: contextlib.ExitStack) -> None:
-        is_new, notes = self.logdir is None, self._plan.notes
-        self.logdir = run = self.logdir or run_folder.create(self.params, self._data_dir)
-        cleanup.callback(run_folder.lock(run).release)
-        if self._reached_goal() and "stop_at_return" not in self._chosen:
-            notes.append("the run had reached its --stop_at_return, so it now goes on past it.")
-            self.params = self.params.changed(stop_at_return=None)
-        params, collector = self.params, self.collector
-        collector.params = params  # the length may have changed
-        self.agent.begin(params)
-        if is_new:
-            run_folder.check_unused(run)  # again, now that no other process can start in it
-            self._checkpoints = Checkpoints(run, uuid.uuid4().hex)
-            self._state.save_first(self._checkpoints)
-        self._checkpoints.check_unchanged()
-        run_folder.write_config(run, params, run_id=self._checkpoints.run_id, own_parts=self._state.own_parts)
-        start = f", from {collector.unit} {collector.progress:,}" if collector.progress else ""
-        network = self._plan.spaces.summary(is_own="network" in self._state.own_parts)
-        console.say(
-            f"{params.algorithm.upper()} on {params.env_name}: {params.length:,} {collector.unit}s, "
-            f"seed {params.seed}{start}\nNetwork: {network}\nRun folder: {run}"
-        )
-        for note in [*notes, *params.notes(), *self.agent.notes()]:
-            console.notice(note)
-        notes.clear()
-        self._chosen.pop("stop_at_return", None)
-        collector.open()
-        self.reporter.open(params, run)
-        cleanup.callback(self.reporter.close)
-
-
-def _name_of(part: Any) -> str:
-    """Enough to tell one run's own parts from another's, in a plot."""
-    return str(getattr(part, "__qualname__", type(part).__qualname__))
+        with self.training(n_iter):
+            while not self.is_over:
+                # 1. Act. The collector calls `env.step`, and gives back a path for each episode or env.
+                paths = self.collector.collect(agent.collection_policy())
+                self.note_returns()
+                # 2. Store.
+                agent.add_to_replay_buffer(paths)
+                # 3. Learn: `agent.learn` samples a batch from the buffer, and hands it to `agent.train`.
+                logs = {}
+                if agent.train_batch_size and not self.has_reached_goal:
+                    for _ in range(self.params.num_agent_train_steps_per_iter):
+                        logs = agent.learn()
+                # 4. Report.
+                self.report(logs)
+        return self.reporter.latest

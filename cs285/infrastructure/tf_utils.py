@@ -1,7 +1,7 @@
-"""Keras network builders."""
+"""Building Keras networks, and taking a gradient step on one."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -9,14 +9,65 @@ import numpy as np
 from cs285.configs import RunConfig
 from cs285.configs.fields import CONV_STACKS, ConvStack, WeightInit
 from cs285.errors import BadInput
-from cs285.infrastructure.engine.backend import keras, tf
-from cs285.infrastructure.environments.normalizers import LARGEST_SCALED_VALUE
+from cs285.infrastructure.engine import Adam, keras, private, tf
+from cs285.infrastructure.engine.layers import BytesToUnit, Standardize, SubtractBackground
 from cs285.infrastructure.environments.spaces import Spaces
-from cs285.objectives.shapes import Tensor
 
-# (input shape, number of outputs) -> a Keras model
-NetworkBuilder = Callable[[tuple[int, ...], int], Any]
+NetworkBuilder = Callable[[tuple[int, ...], int], keras.Model]  # from the input's shape and the output's size
+Variables = Sequence[keras.Variable]
 TRAINING_MODE_LAYERS = ("Dropout", "BatchNormalization", "GaussianNoise", "SpectralNormalization", "Random")
+
+
+def adam(variables: Variables, learning_rate: float, epsilon: float = 1e-8) -> Adam:
+    """Built at once, so that a checkpoint can hold its moments before the first step."""
+    optimizer = Adam(learning_rate, epsilon=epsilon)
+    optimizer.build(variables)
+    return optimizer
+
+
+def minimize(
+    optimizer: keras.Optimizer,
+    loss: tf.Tensor,
+    variables: Variables,
+    max_norm: float | None = None,
+    *,
+    tape: tf.GradientTape,
+) -> None:
+    """One step down the loss that `tape` has recorded, with the whole gradient scaled down to `max_norm`."""
+    gradients = _gradients(tape, loss, variables)
+    optimizer.apply(tf.clip_by_global_norm(gradients, max_norm)[0] if max_norm else gradients, variables)
+
+
+def minimize_and_clip(
+    optimizer: keras.Optimizer,
+    objective: tf.Tensor | Callable[[], tf.Tensor],
+    var_list: Variables,
+    clip_val: float = 10,
+    *,
+    tape: tf.GradientTape | None = None,
+) -> None:
+    """As `minimize`, clipping each variable's gradient alone. Without a tape, give the loss as a function."""
+    if tape is None:
+        with tf.GradientTape() as tape:
+            objective = objective()
+    # For one tensor this is tf.clip_by_norm, in half the passes over it.
+    clipped = [tf.clip_by_global_norm([g], clip_val)[0][0] for g in _gradients(tape, objective, var_list)]
+    optimizer.apply(clipped, var_list)
+
+
+def _gradients(tape: tf.GradientTape, loss: tf.Tensor, variables: Variables) -> list[tf.Tensor]:
+    """As if the penalties of a network's own regularisers were part of the loss."""
+    gradients = list(tape.gradient(loss, variables))
+    if any(gradient is None for gradient in gradients):  # Keras would only warn, and not learn
+        raise ValueError(
+            "Some weights have no gradient: the loss does not depend on them through TensorFlow."
+        )
+    for i, variable in enumerate(variables):
+        if getattr(variable, "regularizer", None):
+            with tf.GradientTape() as own_tape:
+                penalty = variable.regularizer(variable)
+            gradients[i] = tf.convert_to_tensor(gradients[i]) + own_tape.gradient(penalty, variable)
+    return gradients
 
 
 def build_mlp(
@@ -29,7 +80,7 @@ def build_mlp(
     *,
     init: WeightInit = "glorot",
     output_gain: float = 1.0,
-) -> Any:
+) -> keras.Model:
     """`n_layers` hidden layers of `size` units. `output_gain` scales an orthogonal output layer."""
     hidden = [keras.layers.Dense(size, activation, kernel_initializer=_hidden(init)) for _ in range(n_layers)]
     if output_activation or init == "glorot":
@@ -55,7 +106,7 @@ def build_cnn(
     dtype: str = "uint8",
     init: WeightInit = "glorot",
     output_gain: float = 1.0,
-) -> Any:
+) -> keras.Model:
     """Pixels / `divisor` (or, if `centered`, less a background), ReLU convolutions, then an MLP."""
     scaling = SubtractBackground(input_shape, divisor) if centered else BytesToUnit(divisor)
     model = keras.Sequential([keras.Input(input_shape, dtype=dtype), scaling])
@@ -81,7 +132,7 @@ def network_builder(params: RunConfig, spaces: Spaces | None = None, **changes: 
     if spaces and spaces.pixels:
         options |= dict(divisor=float(spaces.divisors[0]), dtype=np.dtype(spaces.input_dtype).name)
 
-    def build(input_shape: tuple[int, ...], output_size: int) -> Any:
+    def build(input_shape: tuple[int, ...], output_size: int) -> keras.Model:
         if len(input_shape) == 3:
             return build_cnn(input_shape, output_size, convs=params.cnn, padded=params.pad_images, **options)
         mlp = build_mlp(input_shape[0], output_size, **options)
@@ -92,7 +143,7 @@ def network_builder(params: RunConfig, spaces: Spaces | None = None, **changes: 
     return build
 
 
-def build_checked(builder: NetworkBuilder, spaces: Spaces, output_size: int) -> Any:
+def build_checked(builder: NetworkBuilder, spaces: Spaces, output_size: int) -> keras.Model:
     """Build a network, which may be a user's, and see that it gives what was asked for."""
     network = builder(spaces.input_shape, output_size)
     if not isinstance(network, keras.Model):
@@ -107,65 +158,25 @@ def build_checked(builder: NetworkBuilder, spaces: Spaces, output_size: int) -> 
     return network
 
 
-def check_trainable(network: Any, takes_gradient_steps: bool = True) -> None:
+def check_trainable(network: keras.Model, takes_gradient_steps: bool = True) -> None:
     """Refuse the parts of a Keras model that training would silently leave out."""
-    for layer in network._flatten_layers():
+    for layer, adds_loss in private.layers_of(network):
         name, rate = type(layer).__name__, getattr(layer, "dropout", 0)
         # These work only in training mode, which is never on: a policy must act as it learns.
         if (isinstance(rate, float) and rate > 0) or _needs_training_mode(layer):
             raise BadInput(
                 f"The network cannot use {name}, which needs a training mode. LayerNormalization works."
             )
-        if layer.activity_regularizer or layer._losses:
+        if layer.activity_regularizer or adds_loss:
             raise BadInput(f"The network's {name} has a loss on its outputs. Regularise its weights instead.")
     if not takes_gradient_steps and any(v.regularizer or v.constraint for v in network.trainable_variables):
         raise BadInput("TRPO's policy step cannot take a network with regularisers or constraints.")
 
 
-def _needs_training_mode(layer: Any) -> bool:
+def _needs_training_mode(layer: keras.Layer) -> bool:
     stock = (kind.__name__ for kind in type(layer).__mro__ if kind.__module__.startswith("keras."))
     return any(word in name for name in stock for word in TRAINING_MODE_LAYERS)
 
 
-def _hidden(init: WeightInit) -> Any:
+def _hidden(init: WeightInit) -> keras.Initializer | str:
     return keras.initializers.Orthogonal(math.sqrt(2)) if init == "orthogonal" else f"{init}_uniform"
-
-
-class BytesToUnit(keras.layers.Layer):
-    """Keras's Rescaling makes one more pass over the pixels, to add an offset of zero."""
-
-    def __init__(self, divisor: float) -> None:
-        super().__init__()
-        self.divisor = divisor
-
-    def call(self, pixels: Tensor) -> Tensor:
-        return tf.cast(pixels, tf.float32) * (1 / self.divisor)
-
-
-class SubtractBackground(keras.layers.Layer):
-    """A ball is a few pixels among thousands that never change, and they drown its gradient."""
-
-    def __init__(self, shape: tuple[int, ...], divisor: float) -> None:
-        super().__init__()
-        self.factor = 255 / 64 / divisor  # what is left is small, so it is magnified
-        self.background = self.add_weight(shape, "zeros", trainable=False)
-
-    def call(self, pixels: Tensor) -> Tensor:
-        return (tf.cast(pixels, tf.float32) - self.background) * self.factor
-
-
-class Standardize(keras.layers.Layer):
-    """(x - mean) / std, clipped. It is part of the network, so it is saved and frozen with it."""
-
-    def __init__(self, std_o: np.ndarray, limit: float = LARGEST_SCALED_VALUE) -> None:
-        super().__init__()
-        self.limit = limit
-        self.mean = self.add_weight(std_o.shape, "zeros", trainable=False)
-        self.std = self.add_weight(std_o.shape, "ones", trainable=False)
-        self.std.assign(std_o)
-
-    def call(self, ob_no: Tensor) -> Tensor:
-        return tf.clip_by_value((ob_no - self.mean) / self.std, -self.limit, self.limit)
-
-    def before(self, builder: NetworkBuilder) -> NetworkBuilder:
-        return lambda shape, outputs: keras.Sequential([keras.Input(shape), self, builder(shape, outputs)])

@@ -62,8 +62,10 @@ def sample_trajectory(
     The last step is `terminal` if the env ended the episode, and `truncated` if any limit cut it off.
     """
     env = AgentEnv.of(env)
+    if hasattr(policy, "snapshot"):
+        policy = policy.snapshot()
     if hasattr(policy, "seeded"):
-        policy = policy.seeded(None if seed is None else action_rng(seed))
+        policy = policy.seeded(action_rng(np.random.randint(2**31) if seed is None else seed))  # noqa: NPY002
     ob, _ = env.reset(seed=seed)
     # task: episode_collection
     obs, acs, rewards, next_obs, terminals, cut_offs = [], [], [], [], [], []

@@ -1,4 +1,7 @@
-"""Exploration for Q-learning, in NumPy, where the envs are stepped."""
+"""Exploration for Q-learning, in NumPy, where the envs are stepped.
+
+Watkins (1989), "Learning from Delayed Rewards".
+"""
 
 import numpy as np
 

@@ -1,12 +1,18 @@
-"""What a policy minimises. `logp_n` is log pi(a|s), and `ratio_n` is pi(a|s) / pi_old(a|s)."""
+"""What a policy minimises. `logp_n` is log pi(a|s), and `ratio_n` is pi(a|s) / pi_old(a|s).
 
-from cs285.infrastructure.engine.backend import tf
-from cs285.objectives.shapes import Tensor, check_shapes
+The policy gradient is from Williams (1992), "Simple Statistical Gradient-Following Algorithms for
+Connectionist Reinforcement Learning".
+The rest is from Schulman et al. (2017), "Proximal Policy Optimization Algorithms".
+"""
+
+import tensorflow as tf
+
+from cs285.objectives.shapes import check_shapes
 
 MIN_BETA, MAX_BETA = 1e-4, 10.0
 
 
-def policy_gradient_loss(logp_n: Tensor, adv_n: Tensor) -> Tensor:
+def policy_gradient_loss(logp_n: tf.Tensor, adv_n: tf.Tensor) -> tf.Tensor:
     """The sum over steps of -log pi(a|s) A, whose gradient is the policy gradient's negative."""
     check_shapes(1, logp_n=logp_n, adv_n=adv_n)
     # task: pg_loss
@@ -14,13 +20,13 @@ def policy_gradient_loss(logp_n: Tensor, adv_n: Tensor) -> Tensor:
     # end task
 
 
-def surrogate_objective(ratio_n: Tensor, adv_n: Tensor) -> Tensor:
+def surrogate_objective(ratio_n: tf.Tensor, adv_n: tf.Tensor) -> tf.Tensor:
     """mean(r A): the new policy's gain over the old, as far as the old one's data can tell."""
     check_shapes(1, ratio_n=ratio_n, adv_n=adv_n)
     return tf.reduce_mean(ratio_n * adv_n)
 
 
-def clipped_loss(ratio_n: Tensor, adv_n: Tensor, clip_range: Tensor) -> Tensor:
+def clipped_loss(ratio_n: tf.Tensor, adv_n: tf.Tensor, clip_range: tf.Tensor) -> tf.Tensor:
     """-mean(min(r A, clip(r, 1 - e, 1 + e) A)): moving r far from 1 earns nothing more."""
     check_shapes(1, ratio_n=ratio_n, adv_n=adv_n)
     # task: clipped_objective
@@ -29,7 +35,7 @@ def clipped_loss(ratio_n: Tensor, adv_n: Tensor, clip_range: Tensor) -> Tensor:
     # end task
 
 
-def kl_penalty_loss(ratio_n: Tensor, adv_n: Tensor, kl_n: Tensor, beta: Tensor) -> Tensor:
+def kl_penalty_loss(ratio_n: tf.Tensor, adv_n: tf.Tensor, kl_n: tf.Tensor, beta: tf.Tensor) -> tf.Tensor:
     """-(mean(r A) - beta mean(KL(old, new)))."""
     check_shapes(1, ratio_n=ratio_n, adv_n=adv_n, kl_n=kl_n)
     # task: kl_penalty

@@ -3,14 +3,15 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
-from cs285.objectives.shapes import Tensor, check_shapes
+from cs285.objectives.shapes import Array, check_shapes
 
 
 def no_future_value(terminal_n: ArrayLike, truncated_n: ArrayLike, discount: float) -> np.ndarray:
     """The one rule for time limits: 1 where a target must not bootstrap, else 0.
 
     A cut-off episode would have gone on, so it bootstraps. Undiscounted values, though, exist only
-    over a finite horizon, so there the limit is a true ending.
+    over a finite horizon, so there the limit is a true ending. Pardo et al. (2018), "Time Limits in
+    Reinforcement Learning".
     """
     return np.logical_or(terminal_n, np.logical_and(truncated_n, discount == 1)).astype(np.float32)
 
@@ -51,10 +52,11 @@ def standardize(x_n: np.ndarray) -> np.ndarray:
     return (x_n - x_n.mean()) / (x_n.std() + 1e-8)
 
 
-def td_targets(re_n: Tensor, next_v_n: Tensor, terminal_n: Tensor, discount: Tensor) -> Tensor:
+def td_targets(re_n: Array, next_v_n: Array, terminal_n: Array, discount: "float | Array") -> Array:
     """r + discount V(s'), or r alone where terminal is 1. All [N]; `discount` may be a number.
 
-    Plain arithmetic, so that it serves both NumPy arrays and compiled TensorFlow code.
+    Sutton (1988), "Learning to Predict by the Methods of Temporal Differences".
+    Plain arithmetic, so that it serves both NumPy arrays and TensorFlow's tensors.
     """
     check_shapes(1, re_n=re_n, next_v_n=next_v_n, terminal_n=terminal_n)
     # task: critic_targets
@@ -78,6 +80,7 @@ def generalized_advantages(
     """GAE: A_t = sum_k (discount lambda)^k delta_{t+k}, over the rest of step t's episode. All [N].
 
     `last_n` is true where the next row is not the next step: an episode or a rollout ends there.
+    Schulman et al. (2016), "High-Dimensional Continuous Control Using Generalized Advantage Estimation".
     """
     check_shapes(1, delta_n=delta_n, last_n=last_n)
     # task: gae

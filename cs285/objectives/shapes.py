@@ -1,12 +1,16 @@
 """Shape checks. [N, 1] minus [N] broadcasts to [N, N] and trains on nonsense without an error."""
 
-from typing import Any, TypeAlias
+from typing import TYPE_CHECKING, TypeAlias
 
-# A NumPy array or a TensorFlow tensor. Name suffixes give shapes: n steps, o observation, a action.
-Tensor: TypeAlias = Any
+if TYPE_CHECKING:
+    import numpy as np
+    import tensorflow as tf
+
+# Name suffixes give shapes: n steps, o observation, a action.
+Array: TypeAlias = "np.ndarray | tf.Tensor"
 
 
-def check_shapes(rank: int, **tensors: Tensor) -> None:
+def check_shapes(rank: int, **tensors: Array) -> None:
     """Require the same shape, of this rank, from all `tensors`. Open dimensions match any length."""
     shapes = {name: tuple(tensor.shape) for name, tensor in tensors.items()}
     right_rank = all(len(shape) == rank for shape in shapes.values())

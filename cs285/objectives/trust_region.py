@@ -1,24 +1,29 @@
-"""TRPO's step: the natural gradient, scaled to a KL bound. Vectors run over all P policy weights."""
+"""TRPO's step: the natural gradient, scaled to a KL bound. Vectors run over all P policy weights.
+
+Schulman et al. (2015), "Trust Region Policy Optimization".
+"""
 
 from collections.abc import Callable, Sequence
 
 import numpy as np
+import tensorflow as tf
 
-from cs285.infrastructure.engine.backend import tf
-from cs285.objectives.shapes import Tensor, check_shapes
+from cs285.objectives.shapes import check_shapes
 
 
-def flatten(tensors: Sequence[Tensor]) -> Tensor:
+def flatten(tensors: Sequence[tf.Tensor]) -> tf.Tensor:
     return tf.concat([tf.reshape(tensor, [-1]) for tensor in tensors], axis=0)
 
 
-def flat_gradient(function: Callable[[], Tensor], variables: Sequence[Tensor]) -> Tensor:
+def flat_gradient(function: Callable[[], tf.Tensor], variables: Sequence[tf.Tensor]) -> tf.Tensor:
     with tf.GradientTape() as tape:
         value = function()
     return flatten(tape.gradient(value, variables, unconnected_gradients="zero"))
 
 
-def fisher_vector_product(mean_kl: Callable[[], Tensor], variables: Sequence[Tensor], v_p: Tensor) -> Tensor:
+def fisher_vector_product(
+    mean_kl: Callable[[], tf.Tensor], variables: Sequence[tf.Tensor], v_p: tf.Tensor
+) -> tf.Tensor:
     """F v, where F is the Hessian of the KL at the old policy: grad(grad(KL) . v). F is never built."""
     check_shapes(1, v_p=v_p)
     return flat_gradient(lambda: tf.reduce_sum(flat_gradient(mean_kl, variables) * v_p), variables)

@@ -1,26 +1,36 @@
 """Stochastic policies: a network, and a head that makes a distribution of its outputs."""
 
+from collections.abc import Callable
 from typing import Any, Self
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from cs285.critics.value_critic import ValueCritic
 from cs285.errors import BadInput
-from cs285.infrastructure.collecting.snapshots import Snapshot
-from cs285.infrastructure.engine.compiling import Compiled
-from cs285.infrastructure.engine.copying import NetworkCopier
-from cs285.infrastructure.engine.optimizers import adam, minimize
+from cs285.infrastructure.collecting.snapshots import Network, Snapshot
+from cs285.infrastructure.engine import StepLogs, for_each, keras, tf
+from cs285.infrastructure.engine.distributions import Distribution
 from cs285.infrastructure.environments.spaces import Spaces
-from cs285.infrastructure.tf_utils import NetworkBuilder, build_checked, build_mlp
+from cs285.infrastructure.replay_buffer import Batch
+from cs285.infrastructure.tf_utils import NetworkBuilder, adam, build_checked, build_mlp, minimize
 from cs285.objectives.policy_losses import policy_gradient_loss
 from cs285.objectives.returns import standardize
-from cs285.objectives.shapes import Tensor
+from cs285.objectives.shapes import Array
 from cs285.policies.base_policy import BasePolicy
 from cs285.policies.heads import Head, default_head
 
 
+class ScoredActions(Batch):
+    ob_no: Array
+    ac_na: Array
+    adv_n: Array
+
+
 class MLPPolicy(BasePolicy):
     """By default a tanh MLP. `spaces`, `network` and `head` take the place of the sizes before them."""
+
+    saved = ("head", "optimizer", "baseline")
 
     def __init__(
         self,
@@ -46,7 +56,6 @@ class MLPPolicy(BasePolicy):
         self.network = build_checked(network, self.spaces, self.head.num_outputs + extra_outputs)
         self.optimizer = adam(self.trainable_variables, learning_rate, adam_epsilon)
         self.baseline = ValueCritic(self.spaces, network, learning_rate) if nn_baseline else None
-        self._freeze = NetworkCopier(self.network)
 
     @classmethod
     def for_spaces(
@@ -55,29 +64,28 @@ class MLPPolicy(BasePolicy):
         return cls(0, 0, 0, 0, learning_rate, spaces=spaces, network=network, **options)
 
     @property
-    def trainable_variables(self) -> list[Tensor]:
+    def trainable_variables(self) -> list[keras.Variable]:
         return [*self.network.trainable_variables, *self.head.trainable_variables]
 
-    def parameters(self, ob_no: Tensor) -> Tensor:
-        return self.head.parameters(self.network(ob_no))
+    def distribution(self, ob_no: tf.Tensor) -> Distribution:
+        """pi(.|s), for a batch of network inputs. A critic that shares the network owns its last output."""
+        return self.head.distribution(self.network(ob_no)[:, : self.head.num_outputs])
 
-    def distribution(self, ob_no: Tensor) -> Any:
-        """pi(.|s), for a batch of network inputs."""
-        return self.head.distribution(self.parameters(ob_no))
+    def actions(self, ob_no: tf.Tensor, seed: tf.Tensor | None) -> tf.Tensor:
+        pi = self.distribution(ob_no)
+        return pi.mode() if seed is None else pi.sample(seed=seed)
 
-    def actions(self, ob_no: Tensor, deterministic: bool) -> Tensor:
-        return self.distribution(ob_no).mode() if deterministic else self.distribution(ob_no).sample()
+    def in_numpy(self, network: Network) -> Snapshot:
+        return self.head.in_numpy(network)
 
-    def snapshot(self) -> Snapshot:
-        return self.head.snapshot(self._freeze())
+    def mirrored(self) -> list[Callable[..., object]]:
+        return [self.actions, self.distribution, self.head.distribution]
 
 
 class MLPPolicyPG(MLPPolicy):
-    def __init__(self, *args: Any, **kwargs: Any) -> None:
-        super().__init__(*args, **kwargs)
-        self._compiled_step = Compiled(self._gradient_step)
-
-    def update(self, observations: Any, acs_na: Any, adv_n: Any, qvals: Any = None) -> float:
+    def update(
+        self, observations: ArrayLike, acs_na: ArrayLike, adv_n: ArrayLike, qvals: ArrayLike | None = None
+    ) -> float:
         """One policy gradient step, and one of the baseline towards `qvals`. Returns the policy's loss."""
         if not self.training:
             raise BadInput("This policy was made with training=False, so it cannot be updated.")
@@ -86,21 +94,21 @@ class MLPPolicyPG(MLPPolicy):
             if qvals is None:
                 raise BadInput("A policy with nn_baseline needs qvals to fit its baseline to.")
             # Standardised targets suit a small network, however large the returns grow.
-            self.baseline.fit(ob_no, standardize(np.asarray(qvals)))
+            self.baseline.gradient_step(ob_no, standardize(np.asarray(qvals)))
         ac_na = self.spaces.to_action_batch(acs_na, len(ob_no))
-        return float(self._compiled_step(ob_no, ac_na, np.asarray(adv_n, np.float32)))
+        return for_each(ScoredActions(ob_no, ac_na, np.asarray(adv_n, np.float32)), self.step)["loss"]
 
-    def run_baseline_prediction(self, obs: Any) -> np.ndarray:
+    def step(self, batch: ScoredActions) -> StepLogs:
+        with tf.GradientTape() as tape:
+            loss = policy_gradient_loss(self.distribution(batch.ob_no).log_prob(batch.ac_na), batch.adv_n)
+        minimize(self.optimizer, loss, self.trainable_variables, tape=tape)
+        return {"loss": loss}
+
+    def run_baseline_prediction(self, obs: ArrayLike) -> np.ndarray:
         """Standardised returns, [N]."""
         if not self.baseline:
             raise BadInput("This policy was made without nn_baseline, so it has no baseline.")
         return self.baseline.forward(obs)
-
-    def _gradient_step(self, ob_no: Tensor, ac_na: Tensor, adv_n: Tensor) -> Tensor:
-        def loss() -> Tensor:
-            return policy_gradient_loss(self.distribution(ob_no).log_prob(ac_na), adv_n)
-
-        return minimize(self.optimizer, loss, self.trainable_variables)
 
 
 class MLPPolicyAC(MLPPolicyPG):

@@ -1,23 +1,43 @@
 """The policy of Q-learning: take the action with the highest Q-value."""
 
+from collections.abc import Callable
+
+import numpy as np
+from numpy.typing import ArrayLike
+
 from cs285.critics.dqn_critic import DQNCritic
-from cs285.infrastructure.collecting.snapshots import EpsilonGreedy
-from cs285.infrastructure.engine.backend import tf
-from cs285.infrastructure.engine.copying import NetworkCopier
-from cs285.objectives.shapes import Tensor
+from cs285.infrastructure.collecting.snapshots import EpsilonGreedy, LiveEpsilonGreedy, Network, Snapshot
+from cs285.infrastructure.engine import tf
 from cs285.policies.base_policy import BasePolicy
 
 
 class ArgMaxPolicy(BasePolicy):
+    unsaved = ("critic",)  # the agent saves it
+
     def __init__(self, critic: DQNCritic) -> None:
         super().__init__(critic.spaces)
-        self.network = critic.q_network
-        self._num_actions = critic.num_actions
-        self._freeze = NetworkCopier(self.network)
+        self.critic, self.network = critic, critic.q_network
+        self.acting.keeps_episodes = False
 
-    def actions(self, ob_no: Tensor, deterministic: bool) -> Tensor:
-        return tf.argmax(self.network(ob_no)[:, : self._num_actions], axis=1)
+    def get_action(self, obs: ArrayLike, deterministic: bool = True) -> np.ndarray:
+        return self.spaces.to_env_actions(self.critic.qa_values(obs).argmax(axis=1))
 
-    def snapshot(self, epsilon: float = 0.0) -> EpsilonGreedy:
-        network = self._freeze(brief=epsilon > 0)  # an explorer is replaced after each burst
-        return EpsilonGreedy(network, self._num_actions, epsilon, deterministic=not epsilon)
+    def actions(self, ob_no: tf.Tensor, seed: tf.Tensor | None) -> tf.Tensor:
+        return tf.argmax(self.critic.q_values(ob_no), axis=1)
+
+    def snapshot(self, epsilon: float = 0.0) -> Snapshot:
+        """With chance `epsilon`, it takes a random action instead: see `epsilon_greedy`."""
+        greedy, count = super().snapshot(), self.critic.num_actions
+        greedy.deterministic = True
+        if not greedy.is_live:
+            return EpsilonGreedy(greedy.network, count, epsilon, deterministic=not epsilon)
+        choose = greedy.seeded(None).get_action
+        return LiveEpsilonGreedy(
+            lambda ob_no: np.eye(count)[choose(ob_no)], count, epsilon, deterministic=not epsilon
+        )
+
+    def in_numpy(self, network: Network) -> Snapshot:
+        return EpsilonGreedy(network, self.critic.num_actions, 0.0)
+
+    def mirrored(self) -> list[Callable[..., object]]:
+        return [self.critic.qa_values, self.critic.q_values]

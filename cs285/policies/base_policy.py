@@ -1,47 +1,51 @@
-"""What every policy can do."""
+"""What every policy can do. Override `get_action` or `actions`, and that is what plays the env."""
 
 import os
+from collections.abc import Callable
 from pathlib import Path
-from typing import Any
+from typing import ClassVar
 
 import numpy as np
+from numpy.typing import ArrayLike
 
-from cs285.infrastructure.collecting.snapshots import Snapshot
+from cs285.infrastructure.collecting.snapshots import Network, Snapshot
+from cs285.infrastructure.engine import keras, tf
+from cs285.infrastructure.engine.acting import Acting
 from cs285.infrastructure.environments.spaces import Spaces
 from cs285.infrastructure.saving.archive import read_state, write_state
 from cs285.infrastructure.saving.state import Stateful
-from cs285.objectives.shapes import Tensor
 
 
 class BasePolicy(Stateful):
+    saved: ClassVar[tuple[str, ...]] = ("network",)
+    unsaved = ("acting",)
+    network: keras.Model
+
     def __init__(self, spaces: Spaces) -> None:
-        self.spaces = spaces
-        # Only for callers of `get_action`: training draws from generators of its own.
-        self._rng = np.random.default_rng(np.random.randint(2**31))  # noqa: NPY002 (follows the global seed)
+        self.spaces, self.acting = spaces, Acting(self)
+
+    def actions(self, ob_no: tf.Tensor, seed: tf.Tensor | None) -> tf.Tensor:
+        """For a batch of network inputs: actions drawn with this stateless seed, or else the most likely."""
+        raise NotImplementedError
+
+    def get_action(self, obs: ArrayLike, deterministic: bool = False) -> np.ndarray:
+        """A batch of actions that the env takes as they are, for one raw observation or a batch."""
+        ac_na = self.acting.choose(self.spaces.to_inputs(obs), deterministic)  # what `actions` gives
+        return self.spaces.to_env_actions(ac_na)
 
     def snapshot(self) -> Snapshot:
-        """The policy as it is now, in the form that collects experience."""
+        """The policy as it is now, in the form that plays the env."""
+        return self.acting.snapshot()
+
+    def in_numpy(self, network: Network) -> Snapshot:
+        """The same as `actions`, in NumPy. It is used only while `mirrored` is our own, unedited code."""
         raise NotImplementedError
 
-    def actions(self, ob_no: Tensor, deterministic: bool) -> Tensor:
-        """What a snapshot chooses, as TensorFlow operations, so that it can be exported."""
-        raise NotImplementedError
-
-    def seeded(self, rng: np.random.Generator | None) -> Snapshot:
-        return self.snapshot().seeded(rng or self._rng)
-
-    def get_action(self, obs: Any, deterministic: bool = False) -> np.ndarray:
-        """A batch of actions that the env takes as they are, for one raw observation or a batch."""
-        actor = self.seeded(None)
-        actor.deterministic |= deterministic
-        return self.spaces.to_env_actions(actor.get_action(self.spaces.to_inputs(obs)))
-
-    def update(self, *args: Any, **kwargs: Any) -> float:
-        """Learn from a batch, and return the loss."""
-        raise NotImplementedError(f"{type(self).__name__} has no update of its own: its agent trains it.")
+    def mirrored(self) -> list[Callable[..., object]]:
+        return [self.actions]
 
     def save(self, filepath: str | os.PathLike[str]) -> None:
-        write_state(Path(filepath), self.get_state())
+        write_state(Path(filepath).expanduser(), self.get_state())
 
     def restore(self, filepath: str | os.PathLike[str]) -> None:
-        self.set_state(read_state(Path(filepath)))
+        self.set_state(read_state(Path(filepath).expanduser()))

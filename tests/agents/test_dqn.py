@@ -6,18 +6,19 @@ from numpy.testing import assert_allclose, assert_array_equal
 from cs285.configs import DQNConfig
 from cs285.infrastructure import dqn_utils
 from cs285.infrastructure.engine.backend import tf
+from cs285.infrastructure.environments.making import resolve
 
 
 @pytest.mark.parametrize(("burst", "envs"), [(1, 1), (64, 1), (5, 2), (1, 7)])
-def test_periods_keep_their_units(train, burst, envs):
+def test_periods_keep_their_units(trainer, burst, envs):
     periods = dict(learning_starts=0, learning_freq=4, target_update_freq=7, num_timesteps=280)
-    trainer = train("dqn", update_burst=burst, num_envs=envs, **periods)
-    critic = trainer.agent.critic
-    assert (trainer.collector.env_steps, int(critic.optimizer.iterations), critic.num_target_updates) == (
-        280,
-        70,
-        10,
-    )
+    trainer = trainer("dqn", update_burst=burst, num_envs=envs, **periods)
+    critic, copies = trainer.agent.critic, []
+    copy = critic.update_target_network
+    critic.update_target_network = lambda: (copies.append(int(critic.optimizer.iterations)), copy())
+    trainer.run_training_loop()
+    assert (trainer.collector.env_steps, int(critic.optimizer.iterations)) == (280, 70)
+    assert copies == list(range(7, 71, 7))
     assert_array_equal(critic.target_network.get_weights()[0], critic.q_network.get_weights()[0])
 
 
@@ -60,7 +61,7 @@ def test_resuming_carries_everything_on(train, trainer):
     rows = progress(first.logdir)
     assert [row["step"] for row in rows] == list(range(128, 769, 128))
     assert_allclose([row["Epsilon"] for row in rows], 1 - 0.98 * np.arange(128, 769, 128) / 1000)
-    assert after.critic.num_updates == 768 - 64
+    assert int(after.critic.optimizer.iterations) == 768 - 64
     assert float(after.critic.optimizer.learning_rate) == pytest.approx(
         5e-4
     )  # the schedule did not turn back
@@ -116,6 +117,6 @@ def test_each_variables_gradient_is_clipped_on_its_own():
     ],
 )
 def test_the_tuned_rate_on_images(settings, factors):
-    schedule = dqn_utils.optimizer_spec(DQNConfig(preset="tuned", **settings).for_env("atari")).lr_schedule
+    schedule = dqn_utils.parts_for(*resolve(DQNConfig(**settings))).kwargs["optimizer_spec"].lr_schedule
     steps = (100_000, 225_000, 350_000, 750_000, 1_125_000, 2_000_000)
     assert_allclose([schedule.value(t) / 3e-4 for t in steps], factors)

@@ -1,5 +1,3 @@
-import contextlib
-
 import numpy as np
 import pytest
 from gymnasium.spaces import Box
@@ -10,8 +8,8 @@ import cs285
 from cs285.agents.ppo_agent import PPOAgent
 from cs285.configs import PPOConfig, ppo_presets
 from cs285.experiments.evaluate import evaluate
+from cs285.infrastructure.engine import keras
 from cs285.infrastructure.environments.spaces import Spaces
-from cs285.infrastructure.replay_buffer.screening import Steps
 from cs285.infrastructure.utils import Path
 
 PENDULUM = dict(env_name="Pendulum-v1", ep_len=20)
@@ -24,7 +22,7 @@ def prepared(paths, **settings):
     agent = PPOAgent(Spaces(Box(-999, 999, (1,)), Box(-1, 1, (1,))), params)
     agent.critic.network.set_weights([np.ones((1, 1)), np.zeros(1)])
     agent.add_to_replay_buffer(paths)
-    return agent, agent.prepare(Steps(*agent.sample(agent.train_batch_size)))
+    return agent, agent.with_advantages(agent.sample(agent.train_batch_size))
 
 
 def path(obs, rewards, next_obs, terminals, truncated=None, action=0.0):
@@ -52,37 +50,41 @@ def test_a_rollouts_end_bootstraps_and_envs_stay_apart(value_target, targets):
 
 
 @pytest.mark.parametrize(
-    "settings", [{}, dict(num_agent_train_steps_per_iter=2), dict(replay_buffer_size=256)], ids=str
+    "settings", [dict(num_agent_train_steps_per_iter=2), dict(replay_buffer_size=256)], ids=str
 )
-def test_a_shared_networks_values_are_never_stale(train, monkeypatch, settings):
-    gaps, update = [], PPOAgent.update
+def test_steps_that_are_used_again_keep_the_policy_that_chose_them(trainer, settings):
+    made, kls = trainer("ppo", share_network=True, learning_rate=0.01, **settings), []
+    agent, with_advantages = made.agent, made.agent.with_advantages
 
-    def watched_update(self, batch):
-        gaps.append(np.abs(batch.old_v_n - self.critic.forward(batch.ob_no)).max())
-        return update(self, batch)
+    def watched(rollout):
+        batch = with_advantages(rollout)
+        assert_allclose(batch.old_v_n, agent.critic.forward(batch.ob_no), atol=1e-5)
+        kls.append(agent.measure(batch)["KL"])
+        return batch
 
-    monkeypatch.setattr(PPOAgent, "update", watched_update)
-    train("ppo", share_network=True, learning_rate=0.01, **settings)
-    assert len(gaps) >= 2 and max(gaps) < 1e-5
+    agent.with_advantages = watched
+    made.run_training_loop()
+    assert kls[0] < 1e-7 < 1e-5 < kls[1]
 
 
-@pytest.mark.parametrize(
-    "change", [lambda ob_no: ob_no + 1, lambda ob_no: ob_no[::-1]], ids=["new", "reordered"]
-)
-def test_a_shared_network_values_the_observations_that_it_is_given(trainer, change):
-    run = trainer("ppo", share_network=True)
-    with contextlib.closing(run.collector):
-        run.agent.add_to_replay_buffer(run.collector.collect(run.agent.collection_policy()))
-    ob_no, *others = run.agent.sample(run.agent.train_batch_size)
-    batch = run.agent.prepare(Steps(change(ob_no), *others))
-    assert len(others) == 6
-    assert_allclose(batch.old_v_n, run.agent.critic.forward(change(ob_no)))
+def test_a_shared_network_runs_once_for_each_minibatch(train):
+    calls = []
+
+    class Counted(keras.layers.Dense):
+        def call(self, ob_no):
+            calls.append(ob_no.shape[0])
+            return super().call(ob_no)
+
+    parts = dict(network=lambda _, outputs: keras.Sequential([Counted(outputs)]))
+    train("ppo", parts=parts, share_network=True, num_timesteps=128, batch_size=32, eager=True)
+    assert calls.count(32) == 8
 
 
 def test_the_log_prob_is_of_the_unclipped_action():
     agent, batch = prepared([path([0], [0], [0], [1], action=5.0)])
     assert_allclose(batch.old_logp_n, [-13.41894], atol=5e-6)
-    assert agent.measure(batch) == pytest.approx({"KL": 0, "Clip_Fraction": 0, "Entropy": 1.41894}, abs=1e-5)
+    expected = {"KL": 0, "Clip_Fraction": 0, "Entropy": 1.41894, "Explained_Variance": 0}
+    assert agent.measure(batch) == pytest.approx(expected, abs=1e-5)
 
 
 @pytest.mark.parametrize(
@@ -96,15 +98,25 @@ def test_reward_transforms(settings, rewards):
 @pytest.mark.parametrize(("value_loss", "loss"), [("mse", 4), ("huber", 1.5), ("clipped", 0.5 * 4.8**2)])
 def test_value_losses(value_loss, loss):
     agent, batch = prepared([path([0], [5], [0], [1])], value_loss=value_loss, value_coef=1)
-    batch = batch._replace(target_n=np.float32(batch.target_n))
-    assert float(agent.value_loss(np.float32([3]), batch, 0.2)) == pytest.approx(loss)
+    batch.ob_no, batch.target_n = np.float32([[3]]), np.float32(batch.target_n)
+    assert float(agent.critic_loss(batch)) == pytest.approx(loss)
 
 
 @pytest.mark.parametrize("settings", [{}, dict(use_sde=True), dict(gaussian_head="state_dependent")])
 def test_first_ratios_are_one_while_the_normaliser_moves(trainer, settings):
     made, ratios = trainer("ppo", normalize_observations=True, **PENDULUM, **settings), []
-    update = made.agent.update
-    made.agent.update = lambda batch: ratios.append(made.agent._compare(batch)[0]) or update(batch)
+    agent, train = made.agent, made.agent.train
+    frozen = []  # the policy that acted, with the normaliser as it was then
+    collection_policy = agent.collection_policy
+    agent.collection_policy = lambda: frozen.append(collection_policy()) or frozen[-1]
+
+    def watched(rollout):
+        assert_allclose(agent.actor.network(rollout.ob_no), frozen[-1].network(rollout.ob_no), atol=1e-5)
+        batch = agent.with_advantages(rollout)
+        ratios.append(agent.ratios(agent.actor.distribution(batch.ob_no), batch))
+        return train(rollout)
+
+    agent.train = watched
     made.run_training_loop()
     assert_allclose(ratios, np.ones((3, 128)), atol=1e-5)
 
@@ -134,7 +146,7 @@ def test_resuming_keeps_the_state_and_stretches_the_schedule(train, trainer):
     drop = dict(lr_drop_at_return=-1e4, lr_drop_factor=0.5, return_window=8)
     first = train("ppo", learning_rate=0.006, final_lr_factor=0.5, replay_buffer_size=100, **drop, **PENDULUM)
     second = trainer("ppo", resume=first.logdir, num_timesteps=640)
-    assert_array_equal(second.agent.sample(100)[0], first.agent.sample(100)[0])
+    assert_array_equal(second.agent.sample(100).ob_no, first.agent.sample(100).ob_no)
     assert second.agent.scaling.returns.moments.variance == first.agent.scaling.returns.moments.variance
     second.run_training_loop()
     rates = [row["Learning_Rate"] for row in progress(first.logdir)]
@@ -180,19 +192,3 @@ def test_logging_less_often_changes_neither_learning_nor_the_values_logged(train
         {row["step"]: [row[t] for t in tags] for row in progress(r.logdir)} for r in (dense, sparse)
     )
     assert some == {step: every[step] for step in (64, 96, 128, 192, 224)}
-
-
-def test_subclasses_and_direct_callers_get_the_kl_of_updates_that_are_not_logged(train):
-    kls = []
-
-    class Watcher(PPOAgent):
-        def update(self, batch):
-            logs = super().update(batch)
-            kls.append(logs["KL"])
-            return logs
-
-    work = dict(num_envs=1, n_steps=32, num_timesteps=96, scalar_log_freq=-1)
-    train("ppo", parts=dict(agent_class=Watcher), **work)
-    agent = train("ppo", **work).agent
-    kls.append(agent.train(*agent.sample(32))["KL"])
-    assert len(kls) == 4 and min(kls) > 0

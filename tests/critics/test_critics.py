@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 from gymnasium.spaces import Box, Discrete
+from helpers import traces
 from numpy.testing import assert_allclose, assert_array_equal
 
 from cs285.configs import ACConfig, DQNConfig
@@ -8,6 +9,7 @@ from cs285.critics.bootstrapped_continuous_critic import BootstrappedContinuousC
 from cs285.critics.dqn_critic import DQNCritic
 from cs285.infrastructure.engine.backend import keras
 from cs285.infrastructure.environments.spaces import Spaces
+from cs285.infrastructure.replay_buffer import Transitions
 
 
 def table(shape, outputs):
@@ -17,7 +19,9 @@ def table(shape, outputs):
 
 def q_critic(online, target, **settings):
     critic = DQNCritic(
-        DQNConfig(discount=0.5, **settings), spaces=Spaces.from_sizes(2, 2, True), network=table
+        DQNConfig(preset="course", discount=0.5, **settings),
+        spaces=Spaces.from_sizes(2, 2, True),
+        network=table,
     )
     critic.q_network.set_weights([np.array(online)])
     critic.target_network.set_weights([np.array(target)])
@@ -37,7 +41,13 @@ def test_changing_batch_lengths_trace_once():
     critic = BootstrappedContinuousCritic(ACConfig(batch_size=20, num_target_updates=1))
     for rows in range(1, 51):
         critic.update(np.ones((rows, 4)), np.ones((rows, 4)), np.ones(rows), np.zeros(rows))
-    assert len(critic._compiled_update.traces) == 1
+    assert traces(critic) == 1
+
+
+def transitions(*columns, discount=0.5, weight=1):
+    ob_no, ac_n, *others = map(np.array, columns)
+    more = [np.full(len(ac_n), value, np.float32) for value in (discount, weight)]
+    return Transitions(np.float32(ob_no), ac_n, *map(np.float32, others), *more, np.arange(len(ac_n)))
 
 
 @pytest.mark.parametrize(
@@ -45,41 +55,49 @@ def test_changing_batch_lengths_trace_once():
     [
         ({}, {}, 4.5),  # the target is 1 + 0.5 * 8, and Q is 0
         (dict(double_q=True), {}, 2.5),  # the online network picks action 0, which is worth 4
-        ({}, dict(steps_n=2), 2.5),
-        ({}, dict(weight_n=0.5), 2.25),
+        ({}, dict(discount=0.25), 2.5),
+        ({}, dict(weight=0.5), 2.25),
     ],
 )
 def test_dqn_loss_by_hand(settings, options, loss):
     critic = q_critic([[0, 0], [3, 2]], [[0, 0], [4, 8]], **settings)
-    assert critic.update([[1, 0]], [1], [1], [[0, 1]], [0], **options) == pytest.approx(loss)
+    batch = transitions([[1, 0]], [1], [1], [[0, 1]], [0], **options)
+    assert critic.update(batch)["Training_Loss"] == pytest.approx(loss)
 
 
-def test_a_burst_is_its_updates_one_by_one():
+def test_many_updates_at_once_are_those_updates_one_by_one():
     rng = np.random.default_rng(0)
-    batch = rng.normal(size=(40, 2)), rng.integers(2, size=40), rng.normal(size=40), rng.normal(size=(40, 2))
-    batch = (*batch, rng.integers(2, size=40))
-    settings = dict(target_update_freq=3, batch_size=4, update_burst=10, learning_rate=0.1, double_q=True)
+    columns = (
+        rng.normal(size=(40, 2)),
+        rng.integers(2, size=40),
+        rng.normal(size=40),
+        rng.normal(size=(40, 2)),
+    )
+    batch = transitions(*columns, rng.integers(2, size=40))
+    settings = dict(target_update_freq=3, batch_size=4, learning_rate=0.1, double_q=True)
     burst, single = (q_critic(np.eye(2), np.eye(2), **settings) for _ in range(2))
-    burst.update(*batch, minibatch_size=4)
+    burst.update(batch)
     for start in range(0, 40, 4):
-        single.update(*(column[start : start + 4] for column in batch))
+        single.step(batch.rows(np.s_[start : start + 4]))
     assert_allclose(burst.q_network.get_weights(), single.q_network.get_weights(), atol=1e-5)
     assert_allclose(burst.target_network.get_weights(), single.target_network.get_weights(), atol=1e-5)
 
 
 def test_a_new_rate_takes_effect_without_a_new_trace():
-    critic, batch = q_critic(np.zeros((2, 2)), np.zeros((2, 2))), ([[1, 0]], [1], [9], [[0, 1]], [1])
+    critic = q_critic(np.zeros((2, 2)), np.zeros((2, 2)))
     for rate in (0.1, 0.0, 0.5):
-        before = critic.qa_values([1, 0])
-        critic.update(*batch, learning_rate=rate)
+        before, critic.optimizer.learning_rate = critic.qa_values([1, 0]), rate
+        critic.update(transitions([[1, 0]], [1], [9], [[0, 1]], [1]))
         assert_allclose(critic.qa_values([1, 0]) - before, [[0, rate]], atol=1e-4)
-    assert len(critic._compiled_steps.traces) == 1
+    assert traces(critic) == 2  # of the update, and of Q
 
 
 def test_td_errors_are_reported_row_by_row():
-    critic = q_critic(np.zeros((2, 2)), np.zeros((2, 2)), prioritized_replay=True, target_update_freq=1)
-    critic.update(np.eye(2), [0, 1], [3, -2], np.eye(2), [1, 1], minibatch_size=1)
-    assert_array_equal(critic.td_error_n, [3, -2])
+    settings = dict(prioritized_replay=True, target_update_freq=1, batch_size=1)
+    critic = q_critic(np.zeros((2, 2)), np.zeros((2, 2)), **settings)
+    assert_array_equal(
+        critic.update(transitions(np.eye(2), [0, 1], [3, -2], np.eye(2), [1, 1]))["td_error_n"], [3, -2]
+    )
 
 
 def test_a_batch_of_one_image_trains():

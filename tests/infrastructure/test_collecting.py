@@ -12,7 +12,7 @@ from cs285.errors import RunFailed
 from cs285.infrastructure.atari_wrappers import wrap_deepmind
 from cs285.infrastructure.collecting.collectors import make_collector
 from cs285.infrastructure.collecting.snapshots import Categorical, EpsilonGreedy, NumpyMLP
-from cs285.infrastructure.environments.making import EnvRecipe, get_wrapper_by_name
+from cs285.infrastructure.environments.making import EnvRecipe
 from cs285.infrastructure.utils import concatenate, sample_n_trajectories, sample_trajectory
 
 
@@ -114,7 +114,7 @@ def test_a_limit_truncates_and_an_ending_terminates(limit, terminal, truncated):
 )
 def test_episode_limits(env_name, ep_len, limit):
     env = EnvRecipe.of(PGConfig(env_name=env_name, ep_len=ep_len)).make()
-    assert env.ep_len == get_wrapper_by_name(env, "TimeLimit")._max_episode_steps == limit
+    assert env.ep_len == env.env._max_episode_steps == limit
 
 
 def test_atari_logs_whole_games_and_learns_from_lives():

@@ -57,7 +57,7 @@ class NaiveEnv:
         while count < n_step and number + count in self.steps:  # an episode's last frame starts no step
             _, _, reward, next_ob, terminal, _ = self.steps[number + count]
             total, count = total + DISCOUNT**count * reward, count + 1
-        return ob, action, total, next_ob, terminal, count
+        return ob, action, total, next_ob, terminal, DISCOUNT**count
 
 
 # To the buffer, a lost life is a terminal step like any other.
@@ -97,11 +97,13 @@ def test_matches_a_naive_list(tmp_path_factory, data, num_envs, history, n_step,
             buffer.set_state(read_state(file))
             for env in envs:
                 env.reset()
-        batch, seen = buffer.sample_transitions(600), {}
+        batch, seen = buffer.sample(600), {}
         for row, ob in enumerate(batch.ob_no):
             seen[int(ob.flat[-1])] = row
         for number, row in seen.items():
-            for actual, expected in zip(batch, envs[number // 80].n_step(number, n_step), strict=False):
+            for actual, expected in zip(
+                vars(batch).values(), envs[number // 80].n_step(number, n_step), strict=False
+            ):
                 assert_allclose(actual[row], expected)
         # Nothing recent is lost: each step takes two slots at most.
         for env in envs:
@@ -113,11 +115,14 @@ def test_the_homeworks_calls():
     assert not buffer.can_sample(1)
     for number in range(1, 21):
         slot = buffer.store_frame(np.full((2, 2, 1), number))
-        acted_on[number] = buffer.encode_recent_observation()
+        acted_on[number] = np.tile(
+            [n * (n > max(e for e in (0, 7, 15, 17) if e < number)) for n in range(number - 2, number + 1)],
+            (2, 2, 1),
+        )
         buffer.store_effect(slot, number, number, number == 15, truncated=number in (7, 17))
-    assert acted_on[17].dtype == np.uint8
     assert_array_equal(acted_on[17][0, 0], [0, 16, 17])
     ob_no, ac_n, re_n, next_ob_no, done_n = buffer.sample(200)
+    assert ob_no.dtype == np.uint8
     assert set(ac_n) == {15, 16, 18, 19}  # 13 and 14 have lost frames; 17 and 20 have no next one
     assert_array_equal(ob_no, [acted_on[number] for number in ac_n])
     assert_array_equal(re_n, ac_n)
@@ -141,9 +146,9 @@ def test_priorities_set_the_odds_and_the_weights_undo_them():
     buffer = MemoryOptimizedReplayBuffer(9, 1, True, priority_alpha=0.5, rng=np.random.default_rng(0))
     for number in range(3):
         buffer.store_effect(buffer.store_frame(np.ones(1)), number, 0, True)
-    assert_allclose(np.bincount(buffer.sample(9000)[1]) / 9000, 1 / 3, atol=0.02)
+    assert_allclose(np.bincount(buffer.sample(9000).ac_na) / 9000, 1 / 3, atol=0.02)
     buffer.priorities.update(np.arange(3), np.array([1, -4, 25]))
     buffer.store_effect(buffer.store_frame(np.ones(1)), 3, 0, True)  # new, so as high as the highest
-    batch = buffer.sample_transitions(20_000, beta=1)
-    assert_allclose(np.bincount(batch.ac_n) / 20_000, np.array([1, 2, 5, 5]) / 13, atol=0.01)
-    assert_allclose(np.bincount(batch.ac_n, batch.weight_n) / 20_000, 1 / 4, atol=0.02)
+    batch = buffer.sample(20_000, beta=1)
+    assert_allclose(np.bincount(batch.ac_na) / 20_000, np.array([1, 2, 5, 5]) / 13, atol=0.01)
+    assert_allclose(np.bincount(batch.ac_na, batch.weight_n) / 20_000, 1 / 4, atol=0.02)

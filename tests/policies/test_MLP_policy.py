@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+from helpers import traces
 from numpy.testing import assert_allclose, assert_array_equal
 
 from cs285.errors import BadInput, RunFailed
@@ -59,7 +60,7 @@ def test_changing_batch_lengths_trace_once():
     policy = MLPPolicyPG(2, 4, 1, 8, discrete=True)
     for rows in range(1, 51):
         policy.update(np.ones((rows, 4)), np.zeros(rows), np.ones(rows))
-    assert len(policy._compiled_step.traces) == 1
+    assert traces(policy) == 1
 
 
 def test_refusals():

@@ -11,14 +11,17 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 
+from cs285.agents.dqn_agent import DQNAgent
 from cs285.agents.ppo_agent import PPOAgent
-from cs285.configs import PPOConfig
+from cs285.configs import DQNConfig, PPOConfig
 from cs285.errors import Diverged
 from cs285.infrastructure.collecting.snapshots import NumpyMLP
+from cs285.infrastructure.engine import stock
 from cs285.infrastructure.engine.backend import keras, tf
 from cs285.infrastructure.engine.copying import NetworkCopier
+from cs285.infrastructure.engine.layers import Standardize
 from cs285.infrastructure.environments.spaces import Spaces
-from cs285.infrastructure.tf_utils import Standardize, build_cnn, build_mlp
+from cs285.infrastructure.tf_utils import build_cnn, build_mlp
 
 BOUNDED = Box(np.float32([-1, 2]), np.float32([1, 8]))
 HEADS = {
@@ -50,7 +53,7 @@ def make_policy(action_space, **options):
 def test_numpy_mlp_matches_keras(n_layers, size, activation, standardized, seed):
     rng, network = np.random.default_rng(seed), build_mlp(3, 2, n_layers, size, activation)
     if standardized:
-        network = Standardize(np.ones(3)).before(lambda *_: network)((3,), 2)
+        network = keras.Sequential([keras.Input((3,)), Standardize(np.ones(3)), network])
     scramble(network.weights, rng)
     frozen, ob_no = NetworkCopier(network)(), rng.normal(0, 3, (5, 3)).astype(np.float32)
     assert isinstance(frozen, NumpyMLP)
@@ -72,12 +75,12 @@ def test_a_frozen_network_stays_as_it_was(layer):
     assert_allclose(freeze()(ob_no), network(ob_no), atol=1e-5)
 
 
-@pytest.mark.parametrize(("rows", "brief"), [(1, True), (1, False), (2, False), (17, False)])
-def test_a_frozen_cnn_matches_keras_and_stays_as_it_was(rows, brief):
+@pytest.mark.parametrize(("rows", "keeps_episodes"), [(1, True), (1, False), (2, True), (17, True)])
+def test_a_frozen_cnn_matches_keras_and_stays_as_it_was(rows, keeps_episodes):
     rng, network = np.random.default_rng(0), build_cnn((20, 20, 2), 3, size=8, convs="small", centered=True)
     scramble(network.weights, rng, 0.1)
     ob_no = rng.integers(256, size=(rows, 20, 20, 2), dtype=np.uint8)
-    frozen, before = NetworkCopier(network)(brief), network(ob_no).numpy()
+    frozen, before = NetworkCopier(network, keeps_episodes)(), network(ob_no).numpy()
     scramble(network.weights, rng, 0.1)
     assert_allclose(frozen(ob_no), before, atol=1e-4)
 
@@ -133,7 +136,7 @@ def test_samples_follow_the_tfp_distribution(head):
     for _ in range(3):
         scramble(policy.trainable_variables, rng)
         ob_no = np.tile(rng.normal(size=3).astype(np.float32), (20_000, 1))
-        ac_na, tfp_policy = policy.seeded(rng).get_action(ob_no), policy.distribution(ob_no)
+        ac_na, tfp_policy = policy.snapshot().seeded(rng).get_action(ob_no), policy.distribution(ob_no)
         if isinstance(space, Box):
             z_na = (ac_na - tfp_policy.mean().numpy()) / tfp_policy.stddev().numpy()
             assert_allclose(z_na.mean(axis=0), 0, atol=0.03)
@@ -149,15 +152,15 @@ def test_samples_follow_the_tfp_distribution(head):
 @pytest.mark.parametrize(("every", "redraws"), [(3, [3, 6]), (1, [1, 2, 3, 4, 5, 6]), (-1, [])])
 def test_sde_noise_is_held_between_redraws(every, redraws):
     policy = make_policy(BOUNDED, use_sde=True, sde_sample_freq=every, log_std_init=1.0)
-    actor = policy.seeded(np.random.default_rng(0))
+    actor = policy.snapshot().seeded(np.random.default_rng(0))
     actions = np.array([actor.get_action(np.ones((1, 3), np.float32))[0] for _ in range(7)])
     assert_array_equal(1 + np.flatnonzero(np.abs(np.diff(actions, axis=0)).max(axis=1) > 0.02), redraws)
 
 
 def test_state_dependent_head_by_hand():
     head = make_policy(Box(-2, 2, (1,)), gaussian_head="state_dependent").head
-    parameters = head.parameters(np.float32([[100, 0], [0, -100]]))
-    assert_allclose(parameters, [[2, np.log(2) + 0.001], [0, 0.001]], atol=1e-6)
+    pi = head.distribution(np.float32([[100, 0], [0, -100]]))
+    assert_allclose(np.hstack([pi.mean(), pi.stddev()]), [[2, np.log(2) + 0.001], [0, 0.001]], atol=1e-6)
 
 
 @pytest.mark.parametrize("algorithm", ["pg", "dqn", "ppo"])
@@ -168,3 +171,12 @@ def test_a_snapshot_shares_memory_but_no_later_update(train, algorithm):
     trainer.run_training_loop(2 * trainer.params.length)
     assert np.array_equal(snapshot.network(ob_no), before)
     assert not np.array_equal(trainer.agent.actor.snapshot().network(ob_no), before)
+
+
+def test_the_stock_code_is_the_code_that_this_file_tests():
+    policies = [make_policy(space, **options) for space, options in HEADS.values()]
+    policies.append(DQNAgent(Spaces.from_sizes(1, 2, True), DQNConfig()).actor)
+    methods = {method.__code__ for policy in policies for method in (policy.get_action, *policy.mirrored())}
+    listed = " ".join(sorted(map(stock.fingerprint, methods)))
+    assert listed == stock.STOCK, f'If the snapshots still match, set STOCK = "{listed}" in {stock.__file__}'
+    assert all(policy.snapshot().portable for policy in policies)

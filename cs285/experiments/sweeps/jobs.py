@@ -3,6 +3,7 @@
 import dataclasses
 import functools
 import hashlib
+import inspect
 import json
 from collections.abc import Sequence
 from pathlib import Path
@@ -10,6 +11,7 @@ from pathlib import Path
 from cs285.configs import CONFIGS, RunConfig
 from cs285.configs.episodic import EpisodicConfig
 from cs285.configs.flags import to_flags
+from cs285.configs.saved import as_saved
 from cs285.errors import BadInput
 from cs285.experiments import PACKAGE
 from cs285.experiments.grouping import describe
@@ -18,9 +20,13 @@ from cs285.experiments.sweeps.spec import Sweep, Values, did_you_mean, slug
 from cs285.infrastructure.runs.checkpoints import Checkpoints
 from cs285.infrastructure.runs.memory import memory_needs
 from cs285.infrastructure.runs.plan import plan_run
-from cs285.infrastructure.runs.run_folder import saved_settings
 
-LEARNING_CODE = ("agents", "critics", "infrastructure", "objectives", "policies")
+NOT_LEARNING_CODE = (
+    "configs",
+    "experiments",
+    "reference",
+    "__pycache__",
+)  # the settings are in the key anyway
 SET_BY_THE_SWEEP = {"seed": "seeds", "logdir": "--out", "resume": "--out"}
 FINISHED = "finished"
 
@@ -44,7 +50,9 @@ class Job:
 
     @property
     def args(self) -> list[str]:
-        return [self.asked.algorithm, *to_flags(self.asked.chosen())]
+        """What follows `python -m`."""
+        program = [path.stem for path in own_algorithm(self.asked)] or ["cs285", self.asked.algorithm]
+        return [*program, *to_flags(self.asked.chosen())]
 
 
 @dataclasses.dataclass
@@ -92,10 +100,12 @@ class Planner:
         if params.scalar_log_freq == -1:
             raise BadInput("a sweep reports from its runs' logs, so scalar_log_freq cannot be -1.")
         # Equal settings get equal labels, whether they were typed as 1e-3 or as 0.001.
-        point = {name: saved_settings(asked)[name] for name in point}
-        env = repr([params.env_name, params.env_kwargs])
+        point = {name: as_saved(asked)[name] for name in point}
+        env = repr([params.algorithm, params.env_name, params.env_kwargs])
         if env not in self._env_sources:
-            self._env_sources[env] = own_env_sources(params.env_name, params.env_kwargs)
+            self._env_sources[env] = own_env_sources(params.env_name, params.env_kwargs) + own_algorithm(
+                params
+            )
         jobs, code = [], _code_digests(params, self._env_sources[env])
         for seed in dict.fromkeys(sweep.seeds):
             seeded = params.changed(seed=seed)
@@ -122,6 +132,13 @@ def create_config(values: Values) -> RunConfig:
     return CONFIGS[algorithm].create(**values)
 
 
+def own_algorithm(params: RunConfig) -> list[Path]:
+    """The file that defines a user's own algorithm, if this is one."""
+    return (
+        [] if isinstance(params.agent_class, str) else [Path(inspect.getfile(params.agent_class)).resolve()]
+    )
+
+
 def start_checkpoint(params: RunConfig) -> Path | None:
     """The file that --init_from reads."""
     source = params.init_from
@@ -129,13 +146,17 @@ def start_checkpoint(params: RunConfig) -> Path | None:
 
 
 def _code_digests(params: RunConfig, env_sources: list[Path]) -> list[list[str]]:
-    sources = [*(PACKAGE / part for part in LEARNING_CODE), *env_sources, start_checkpoint(params)]
+    sources = [
+        *(part for part in sorted(PACKAGE.iterdir()) if part.is_dir() and part.name not in NOT_LEARNING_CODE),
+        *env_sources,
+        start_checkpoint(params),
+    ]
     return [_digest(path) for path in sources if path]
 
 
 def _key(params: RunConfig, code: list[list[str]]) -> str:
     """A student who mends their code must not be shown the old code's runs, so the code is part of it."""
-    text = json.dumps([saved_settings(params) | {"num_workers": None}, code], sort_keys=True)
+    text = json.dumps([as_saved(params) | {"num_workers": None}, code], sort_keys=True)
     return hashlib.sha256(text.encode()).hexdigest()[:10]
 
 

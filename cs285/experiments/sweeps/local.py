@@ -11,7 +11,7 @@ from typing import Protocol
 from loky import cpu_count
 
 from cs285.experiments import PACKAGE
-from cs285.experiments.sweeps.jobs import Job
+from cs285.experiments.sweeps.jobs import Job, own_algorithm
 from cs285.infrastructure.process import interrupts
 from cs285.infrastructure.runs.memory import usable_memory
 
@@ -45,7 +45,9 @@ class LocalRunner:
         self._processes: list[subprocess.Popen[bytes]] = []
 
     def start(self, job: Job) -> "Future[int]":
-        self._processes.append(process := start_training(job.args, job.folder, self._cores))
+        self._processes.append(
+            process := start_training(job.args, job.folder, self._cores, code=own_algorithm(job.params))
+        )
         return self._waiters.submit(process.wait)
 
     def stop(self) -> None:
@@ -55,22 +57,24 @@ class LocalRunner:
 
 
 def start_training(
-    args: Sequence[str], folder: Path, cores: int, cwd: str | None = None
+    args: Sequence[str], folder: Path, cores: int, cwd: str | None = None, code: Sequence[Path] = ()
 ) -> "subprocess.Popen[bytes]":
     """Start a run that keeps to its cores, or carry it on if the folder holds its beginning."""
-    algorithm, *flags = args
+    flags = list(args)
     where = "--resume" if any(folder.glob("checkpoints/*.ckpt")) else "--logdir"
     if where == "--resume":  # the start is behind it, and may have had another path on another machine
         flags = [flag for flag in flags if not flag.startswith("--init_from=")]
-    if cores < cpu_count() and not any(flag.startswith("--num_workers=") for flag in flags):
+    if cores < cpu_count() and not any(flag.startswith(("--num_workers=", "--eager")) for flag in flags):
         flags.append(f"--num_workers={cores - 1}")
     # The run must use this very code, wherever it is and whatever else is installed.
-    python_path = os.pathsep.join(filter(None, [str(PACKAGE.parent), os.environ.get("PYTHONPATH")]))
+    python_path = os.pathsep.join(
+        filter(None, [*(str(path.parent) for path in (PACKAGE, *code)), os.environ.get("PYTHONPATH")])
+    )
     limits = dict.fromkeys(THREAD_LIMITS if cores < cpu_count() else (), str(cores))
     folder.mkdir(parents=True, exist_ok=True)
     with (folder / OUTPUT).open("ab") as output:
         return subprocess.Popen(
-            [sys.executable, "-P", "-m", "cs285", algorithm, *flags, f"{where}={folder}"],
+            [sys.executable, "-P", "-m", *flags, f"{where}={folder}"],
             cwd=cwd,
             stdin=subprocess.DEVNULL,
             stdout=output,

@@ -8,6 +8,7 @@ from loky import cpu_count
 from cs285.configs import RunConfig
 from cs285.configs.episodic import EpisodicConfig
 from cs285.configs.stepwise import StepwiseConfig
+from cs285.errors import BadInput
 from cs285.infrastructure.collecting.rollouts import EnvRunner
 from cs285.infrastructure.collecting.snapshots import Snapshot
 from cs285.infrastructure.collecting.workers import ProcessWorker, ThreadWorker, Worker
@@ -24,6 +25,7 @@ class Collector(Stateful):
     """Gets each iteration's paths, and keeps the run's clock and its recent scores."""
 
     saved = ("iterations", "env_steps", "returns", "lengths")
+    unsaved = ("_workers",)
     unit: str
 
     def __init__(self, params: RunConfig, recipe: EnvRecipe, in_process: bool) -> None:
@@ -33,9 +35,10 @@ class Collector(Stateful):
         self.new_scores: list[Score] = []  # of the latest iteration
         self.params, self.recipe = params, recipe
         self._workers: list[Worker] = []
+        self._in_place = params.eager  # no other process and no other thread
         self._num_workers = params.num_workers
         if self._num_workers is None:
-            spare_cores = 0 if in_process or not recipe.is_stock else cpu_count() - 1
+            spare_cores = 0 if in_process or params.eager or not recipe.is_stock else cpu_count() - 1
             self._num_workers = min(spare_cores, MOST_DEFAULT_WORKERS)
 
     @property
@@ -53,9 +56,19 @@ class Collector(Stateful):
         """Train_AverageReturn, once enough episodes are behind it to act on it."""
         return sum(self.returns) / len(self.returns) if self.returns else None
 
-    @property
-    def acts_in_workers(self) -> bool:
-        return any(isinstance(worker, ProcessWorker) for worker in self._workers)
+    def suit(self, snapshot: Snapshot) -> None:
+        """Open, with only such workers as can play this kind of policy."""
+        self.open()
+        in_processes = any(isinstance(worker, ProcessWorker) for worker in self._workers)
+        if in_processes and not snapshot.portable and self.params.num_workers:
+            raise BadInput(
+                "--num_workers needs a stock policy on a Sequential network of Dense layers with tanh or "
+                "ReLU, because workers act in NumPy. Leave the flag out."
+            )
+        if (in_processes and not snapshot.portable) or (snapshot.is_live and not self._in_place):
+            self.close()
+            self._num_workers, self._in_place = 0 if in_processes else self._num_workers, snapshot.is_live
+            self.open()
 
     def collect(self, snapshot: Snapshot) -> list[PathDict]:
         raise NotImplementedError
@@ -152,7 +165,7 @@ class RolloutCollector(Collector):
             self._workers = [Worker(EnvRunner(self.recipe, processes=wanted + 1))]
         elif self.params.collects_while_learning:  # this thread is busy learning
             self._workers = [ProcessWorker(runner) for _ in range(min(wanted, groups))]
-            local = ThreadWorker if self.recipe.is_stock else Worker
+            local = ThreadWorker if self.recipe.is_stock and not self._in_place else Worker
             self._workers = self._workers or [local(runner)]
         else:
             others = [ProcessWorker(runner) for _ in range(min(wanted, groups - 1))]
@@ -173,7 +186,7 @@ class RolloutCollector(Collector):
             window = self.params.return_window
             self.returns = (self.returns + [score.raw_return for _, score in finished])[-window:]
             self.lengths = (self.lengths + [score.length for _, score in finished])[-window:]
-        # Starting the next stretch now makes its policy one round of learning old, but always exactly one.
+        # Starting the next rollout now makes its policy one round of learning old, but always exactly one.
         self._under_way = self.params.collects_while_learning and self.env_steps < self.params.length
         if self._under_way:
             self._start(snapshot)

@@ -15,7 +15,7 @@ Outcome = tuple[float, np.ndarray, bool, bool, Score | None]
 
 
 class Envs:
-    """Envs whose episodes run on from one stretch to the next."""
+    """Envs whose episodes run on from one rollout to the next."""
 
     def __init__(self, recipe: EnvRecipe, seeds: range) -> None:
         self._recipe, self._seeds = recipe, seeds

@@ -34,19 +34,17 @@ class EnvGroup:
     def step(self, snapshot: Snapshot, length: int) -> tuple[list[PathDict], list[tuple[int, Score]]]:
         """One path of `length` steps per env, and each finished episode with the step that ended it."""
         policy, self.obs = snapshot.seeded(self.rng), self.obs or self.envs.begin()
-        obs, outputs, actions, outcomes = [], [], [], []
+        obs, actions, outcomes = [], [], []
         for _ in range(length):
             obs.append(self.obs)
-            outputs.append(policy.network(np.array(self.obs)))
-            actions.append(policy.choose(outputs[-1]))
+            actions.append(policy.get_action(np.array(self.obs)))
             self.obs, outcome_e = self.envs.step(actions[-1])
             outcomes.append(outcome_e)
         # From a row for each step to a path for each env.
-        ob_te, outputs_te, ac_te, paths, endings = np.array(obs), np.array(outputs), np.array(actions), [], []
+        ob_te, ac_te, paths, endings = np.array(obs), np.array(actions), [], []
         for i, outcome_t in enumerate(zip(*outcomes, strict=True)):
             rewards, next_obs, terminals, cut_offs, scores = zip(*outcome_t, strict=True)
-            path = Path(ob_te[:, i], (), ac_te[:, i], rewards, next_obs, terminals, truncated=cut_offs)
-            paths.append(path | {"network_output": outputs_te[:, i]})  # so that learning need not compute it
+            paths.append(Path(ob_te[:, i], (), ac_te[:, i], rewards, next_obs, terminals, truncated=cut_offs))
             endings += [(t, score) for t, score in enumerate(scores) if score]
         return paths, endings
 

@@ -6,12 +6,13 @@ This is the only logic that exists twice. Property tests hold it to the Keras an
 import copy
 import dataclasses
 from collections.abc import Callable
-from typing import Self
+from typing import ClassVar, Self
 
 import numpy as np
 
 from cs285.objectives.exploration import epsilon_greedy
 
+Network = Callable[[np.ndarray], np.ndarray]
 MIN_STD = 1e-3
 SDE_MIN_VARIANCE = 1e-6
 ACTIVATIONS = ("linear", "tanh", "relu")
@@ -41,7 +42,8 @@ class NumpyMLP:
 class Snapshot:
     """Maps a batch of network inputs to actions, as the buffer keeps them: not yet clipped."""
 
-    network: Callable[[np.ndarray], np.ndarray]
+    is_live: ClassVar[bool] = False  # whether it reads the policy's weights as they change
+    network: Network
     _: dataclasses.KW_ONLY
     deterministic: bool = False
     rng: np.random.Generator = dataclasses.field(init=False, repr=False, compare=False)
@@ -73,6 +75,10 @@ class EpsilonGreedy(Snapshot):
         # A dueling network's advantages rank the actions just as its Q-values do.
         q_na = outputs[:, : self.num_actions]
         return q_na.argmax(axis=1) if self.deterministic else epsilon_greedy(q_na, self.epsilon, self.rng)
+
+
+class LiveEpsilonGreedy(EpsilonGreedy):
+    is_live = True
 
 
 @dataclasses.dataclass
@@ -124,7 +130,7 @@ class StateDependentGaussian(Snapshot):
 class SmoothGaussian(Snapshot):
     center: np.ndarray
     scale: np.ndarray
-    mean_layer: Callable[[np.ndarray], np.ndarray]
+    mean_layer: Network
     std_ha: np.ndarray
     redraw_every: int
     steps: int = 0

@@ -1,21 +1,65 @@
 """Running a function as one call into TensorFlow. The call costs more than a small network's arithmetic."""
 
+import contextlib
 import functools
 import threading
-from collections.abc import Callable, Container
-from concurrent.futures import ThreadPoolExecutor
-from typing import Any, TypeVar
+from collections.abc import Callable, Container, Iterator
+from typing import Any, TypeVar, cast
 
 import numpy as np
 
 from cs285.infrastructure.engine import private
-from cs285.infrastructure.engine.backend import tf
+from cs285.infrastructure.engine.backend import keras, tf
 
-A = TypeVar("A")
-B = TypeVar("B")
+Method = TypeVar("Method", bound=Callable[..., Any])
 DTYPES = {np.dtype(t) for t in (np.float32, np.int32, np.uint8)}  # pixels stay bytes until they are read
 Trace = Callable[[list[Any]], Any]
-_tracing = threading.RLock()  # Keras and AutoGraph do not promise to trace in two threads at once
+tracing = threading.RLock()  # Keras and AutoGraph do not promise to trace in two threads at once
+
+
+def compiled(method: Method) -> Method:
+    """Given NumPy values, the method runs as one call and gives NumPy values. Given tensors, it is itself."""
+
+    @functools.wraps(method)
+    def call(owner: object, *args: Any) -> Any:
+        if any(map(tf.is_tensor, tf.nest.flatten(args))):
+            return method(owner, *args)
+        kept = kept_for(owner)
+        if method not in kept:
+            kept[method] = Compiled(functools.partial(method, owner))
+        return kept[method](*args)
+
+    return cast(Method, call)
+
+
+def kept_for(owner: object) -> dict[object, Any]:
+    """What has been compiled for an object lives, and dies, with it."""
+    return cast(dict[object, Any], vars(owner).setdefault("_compiled", {}))
+
+
+def by_halves(function: Callable[[tf.Tensor], tf.Tensor], x_n: tf.Tensor) -> tf.Tensor:
+    """`function(x_n)`, for one that treats each row alone. Each half of the batch gets a core."""
+    half = (
+        tf.shape(x_n)[0] // 2
+    )  # the first has a spare row, because a convolution cannot take an empty batch
+    return tf.concat([function(x_n[: half + 1])[:half], function(x_n[half:])], axis=0)
+
+
+@contextlib.contextmanager
+def one_pass(network: keras.Model) -> Iterator[None]:
+    """Inside, calling the network again on the very same tensor gives the first call's outputs."""
+    forward, seen = network.call, {}
+
+    def call(inputs: tf.Tensor, **options: object) -> tf.Tensor:
+        if id(inputs) not in seen:
+            seen[id(inputs)] = inputs, forward(inputs, **options)
+        return seen[id(inputs)][1]
+
+    vars(network)["call"] = tf.autograph.experimental.do_not_convert(call)
+    try:
+        yield
+    finally:
+        del vars(network)["call"]
 
 
 class Compiled:
@@ -31,7 +75,7 @@ class Compiled:
         self.traces: dict[Any, Trace] = {}
 
     def __call__(self, *args: Any) -> Any:
-        values = list(map(_typed, tf.nest.flatten(args)))
+        values = list(map(typed, tf.nest.flatten(args)))
         if tf.config.functions_run_eagerly():
             return _to_numpy(self._function(*tf.nest.pack_sequence_as(args, _tensors(values))))
         xla = bool(self._xla_rows) and len(values[0]) in self._xla_rows
@@ -40,12 +84,12 @@ class Compiled:
         return _to_numpy(trace(values))
 
     def _trace(self, args: Any, values: list[Any], xla: bool) -> Trace:
-        structure, function = tf.nest.map_structure(lambda _: None, args), self._function
+        structure, function = tf.nest.map_structure(lambda _: 0, args), self._function
 
         def flat_function(*flat: Any) -> Any:
             return function(*tf.nest.pack_sequence_as(structure, flat))
 
-        with _tracing:
+        with tracing:
             return (_xla_trace if xla else _plain_trace)(flat_function, values)
 
 
@@ -75,22 +119,13 @@ def _xla_trace(function: Callable[..., Any], examples: list[Any]) -> Trace:
     return lambda values: call(inputs(values))
 
 
-def at_once(first: Callable[[], A], second: Callable[[], B]) -> tuple[A, B]:
-    """Make two independent calls side by side; eagerly, one after the other, for the debugger's sake."""
-    if tf.config.functions_run_eagerly():
-        return first(), second()
-    with ThreadPoolExecutor(1) as thread:
-        later = thread.submit(second)
-        return first(), later.result()
-
-
 @functools.lru_cache(maxsize=64, typed=True)
 def _scalar(value: float) -> Any:
     """Most calls repeat the last one's numbers."""
     return tf.constant(value, tf.int32 if isinstance(value, int) else tf.float32)
 
 
-def _typed(value: Any) -> Any:
+def typed(value: Any) -> Any:
     if type(value) is not np.ndarray:
         if isinstance(value, (int, float)):
             return _scalar(value)

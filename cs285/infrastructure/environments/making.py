@@ -145,15 +145,6 @@ def find_spec(env_name: str) -> EnvSpec:
     return gym.registry[env_id]
 
 
-def get_wrapper_by_name(env: Env, classname: str) -> Env:
-    """The outermost wrapper whose class name contains `classname`."""
-    while classname not in type(env).__name__:
-        if not isinstance(env, gym.Wrapper):
-            raise ValueError(f"The env has no wrapper named {classname}.")
-        env = env.env
-    return env
-
-
 def _construct(source: EnvSpec | EnvFactory, kwargs: dict[str, Any]) -> Env:
     try:
         env = _make_registered(source, kwargs) if isinstance(source, EnvSpec) else source(**kwargs)

@@ -33,6 +33,8 @@ class RunningMoments(Stateful):
 class ReturnScaler(Stateful):
     """Divides rewards by the running standard deviation of the discounted return."""
 
+    saved = ("moments",)
+
     def __init__(self, discount: float) -> None:
         self.discount = discount
         self.moments = RunningMoments()

@@ -1,5 +1,6 @@
 """Where experience is kept, and the batches that come out."""
 
+from cs285.infrastructure.replay_buffer.batches import Batch, Minibatches, Transitions
 from cs285.infrastructure.replay_buffer.episodes import ReplayBuffer
 
-__all__ = ["ReplayBuffer"]
+__all__ = ["Batch", "Minibatches", "ReplayBuffer", "Transitions"]

@@ -1,12 +1,12 @@
 """The buffer of whole episodes that policy gradient and actor-critic learn from."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import Any
 
 import numpy as np
 
 from cs285.infrastructure.saving.state import State, Stateful
-from cs285.infrastructure.utils import PathDict, concatenate, get_pathlength
+from cs285.infrastructure.utils import PathDict, concatenate, convert_listofrollouts, get_pathlength
 
 BATCH_KEYS = ("observation", "action", "reward", "next_observation", "terminal")
 
@@ -14,13 +14,11 @@ BATCH_KEYS = ("observation", "action", "reward", "next_observation", "terminal")
 class ReplayBuffer(Stateful):
     """Keeps the fewest recent episodes that hold `max_size` steps. Batches follow `BATCH_KEYS`."""
 
-    def __init__(self, max_size: int = 1_000_000, *, rng: np.random.Generator | None = None) -> None:
+    unsaved = ("paths",)  # but in another form
+
+    def __init__(self, max_size: int = 1_000_000) -> None:
         self.max_size = max_size
         self.paths: list[PathDict] = []
-        self.rng = rng or np.random.default_rng()
-
-    def __len__(self) -> int:
-        return min(self.max_size, sum(map(get_pathlength, self.paths)))
 
     def add_rollouts(self, paths: Sequence[PathDict]) -> None:
         self.paths.extend(paths)
@@ -34,33 +32,23 @@ class ReplayBuffer(Stateful):
             steps += get_pathlength(self.paths[first])
         return self.paths[first:]
 
-    def sample_recent_rollouts(self, num_rollouts: int = 1) -> list[PathDict]:
-        return self.paths[max(len(self.paths) - num_rollouts, 0) :]
-
-    def sample_random_rollouts(self, num_rollouts: int) -> list[PathDict]:
-        return [self.paths[i] for i in self.rng.permutation(len(self.paths))[:num_rollouts]]
-
     def sample_recent_data(self, batch_size: int = 1, concat_rew: bool = True) -> tuple[Any, ...]:
         """The latest steps. Without `concat_rew`: whole episodes, and a list of each one's rewards."""
         batch_size = min(batch_size, self.max_size)
-        paths = self.recent_paths(batch_size)
-        ob_no, ac_na, re_n, next_ob_no, terminal_n = (concatenate(paths, key) for key in BATCH_KEYS)
+        ob_no, ac_na, next_ob_no, terminal_n, re_n, rews_list = convert_listofrollouts(
+            self.recent_paths(batch_size)
+        )
         if concat_rew:
             return tuple(column[-batch_size:] for column in (ob_no, ac_na, re_n, next_ob_no, terminal_n))
-        return ob_no, ac_na, [path["reward"] for path in paths], next_ob_no, terminal_n
+        return ob_no, ac_na, rews_list, next_ob_no, terminal_n
 
-    def sample_random_data(self, batch_size: int) -> tuple[np.ndarray, ...]:
-        """Different steps, drawn at even odds."""
-        rows = self.rng.permutation(len(self))[:batch_size]
-        return tuple(column[rows] for column in self.sample_recent_data(self.max_size))
-
-    def get_state(self, skip: Any = ()) -> State:
+    def get_state(self, skip: Collection[str] = ()) -> State:
         # A few long arrays save much faster than thousands of short ones.
         keys = (*BATCH_KEYS, "truncated") if self.paths else ()
         steps = {key: concatenate(self.paths, key) for key in keys}
         return super().get_state(skip) | {"steps": steps, "lengths": list(map(get_pathlength, self.paths))}
 
-    def set_state(self, state: State, skip: Any = ()) -> None:
+    def set_state(self, state: State, skip: Collection[str] = ()) -> None:
         super().set_state(state, skip)
         ends = np.cumsum(state["lengths"], dtype=int)
         self.paths = [

@@ -1,10 +1,8 @@
 """Prioritised replay (Schaul et al., 2016): slots drawn in proportion to |TD error|^alpha."""
 
-from typing import Any
-
 import numpy as np
 
-from cs285.infrastructure.saving.state import State, Stateful
+from cs285.infrastructure.saving.state import Stateful
 
 SMALLEST_ERROR = 1e-6  # so that no transition becomes impossible to draw
 
@@ -12,7 +10,7 @@ SMALLEST_ERROR = 1e-6  # so that no transition becomes impossible to draw
 class Priorities(Stateful):
     """A sum tree: node i holds the sum of nodes 2i and 2i + 1, and the leaves are the priorities."""
 
-    saved = ("tree", "highest")
+    saved = ("tree", "highest", "new_slots")
 
     def __init__(self, size: int, alpha: float) -> None:
         self.alpha = alpha
@@ -20,11 +18,11 @@ class Priorities(Stateful):
         self.first_leaf = 2**self.depth
         self.tree = np.zeros(2 * self.first_leaf)
         self.highest = 1.0
-        self._new_slots: list[int] = []
+        self.new_slots: list[int] = []
 
     def add(self, slot: int) -> None:
         """A new transition gets the highest priority yet, so that it is soon replayed."""
-        self._new_slots.append(slot)
+        self.new_slots.append(slot)
 
     def update(self, slot_n: np.ndarray, td_error_n: np.ndarray) -> None:
         priority_n = (np.abs(td_error_n, dtype=np.float64) + SMALLEST_ERROR) ** self.alpha
@@ -46,17 +44,10 @@ class Priorities(Stateful):
         weight_n = self.tree[slot_n + self.first_leaf] ** -beta
         return np.asarray(weight_n / weight_n.mean(), np.float32)
 
-    def get_state(self, skip: Any = ()) -> State:
-        return super().get_state(skip) | {"new_slots": list(self._new_slots)}
-
-    def set_state(self, state: State, skip: Any = ()) -> None:
-        super().set_state(state, skip)
-        self._new_slots = state["new_slots"]
-
     def _set_new_slots(self) -> None:
-        if self._new_slots:
-            self._set(np.array(self._new_slots), self.highest)
-            self._new_slots = []
+        if self.new_slots:
+            self._set(np.array(self.new_slots), self.highest)
+            self.new_slots = []
 
     def _set(self, slot_n: np.ndarray, priority_n: np.ndarray | float) -> None:
         node_n = slot_n + self.first_leaf

@@ -1,26 +1,17 @@
-"""DQN's replay buffer, which stores each frame once."""
+"""The replay buffer of off-policy learning, which stores each frame once."""
 
-from typing import Any, NamedTuple
+from collections.abc import Collection, Sequence
+from typing import Any
 
 import numpy as np
 
 from cs285.infrastructure.environments.frames import join_frames
+from cs285.infrastructure.replay_buffer.batches import Transitions
 from cs285.infrastructure.replay_buffer.priorities import Priorities
 from cs285.infrastructure.saving.state import State, Stateful
 from cs285.infrastructure.utils import PathDict
 
 SLOTS_PER_SAVED_BLOCK = 4096
-
-
-class Transitions(NamedTuple):
-    ob_no: np.ndarray
-    ac_n: np.ndarray
-    re_n: np.ndarray  # the discounted sum over the transition's steps
-    next_ob_no: np.ndarray
-    terminal_n: np.ndarray
-    steps_n: np.ndarray  # how many env steps it spans: n_step, or fewer
-    weight_n: np.ndarray  # undoes prioritised replay's bias
-    slot_n: np.ndarray
 
 
 class MemoryOptimizedReplayBuffer(Stateful):
@@ -30,7 +21,7 @@ class MemoryOptimizedReplayBuffer(Stateful):
     An episode's last frame takes a slot of its own, in which nothing happens.
     """
 
-    saved = ("frames_seen", "action", "reward", "terminal", "age", "ready")
+    saved = ("frames_seen", "action", "reward", "terminal", "age", "ready", "rng", "priorities")
 
     def __init__(
         self,
@@ -38,6 +29,7 @@ class MemoryOptimizedReplayBuffer(Stateful):
         frame_history_len: int,
         lander: bool = False,
         *,
+        action_size: int | None = None,
         num_envs: int = 1,
         n_step: int = 1,
         discount: float = 1.0,
@@ -50,7 +42,7 @@ class MemoryOptimizedReplayBuffer(Stateful):
         self.size = slots = self.ring_size * num_envs
         self.priorities = None if priority_alpha is None else Priorities(slots, priority_alpha)
         self.frames = np.empty(0, np.float32 if lander else np.uint8)  # sized by the first frame
-        self.action = np.zeros(slots, np.int32)
+        self.action = np.zeros((slots, action_size), np.float32) if action_size else np.zeros(slots, np.int32)
         self.reward = np.zeros(slots, np.float32)
         self.terminal = np.zeros(slots, bool)
         self.age = np.zeros(slots, np.int32)  # steps since the episode began
@@ -82,7 +74,7 @@ class MemoryOptimizedReplayBuffer(Stateful):
     def store_effect(
         self,
         idx: int,
-        action: int,
+        action: int | Sequence[float],
         reward: float,
         done: bool,
         *,
@@ -99,7 +91,7 @@ class MemoryOptimizedReplayBuffer(Stateful):
                 self._mark_ready(idx)
             self._mid_episode[env] = False
 
-    def add_rollouts(self, paths: list[PathDict]) -> None:
+    def add_rollouts(self, paths: Sequence[PathDict]) -> None:
         """Store one path from each env, each going on from that env's last."""
         for env, path in enumerate(paths):
             newest = np.s_[..., -(path["observation"].shape[-1] // self.history) :]
@@ -115,19 +107,13 @@ class MemoryOptimizedReplayBuffer(Stateful):
         """Every env starts afresh, and the cut acts as a truncation."""
         self._mid_episode = [False] * len(self.frames_seen)
 
-    def encode_recent_observation(self, *, env: int = 0) -> np.ndarray:
-        return self._observations(np.array([self._newest[env]]))[0]
-
     def can_sample(self, batch_size: int) -> bool:
         return int(np.count_nonzero(self.ready)) >= batch_size
 
-    def sample(self, batch_size: int) -> tuple[np.ndarray, ...]:
-        """Observations, actions, rewards, next observations and terminals."""
-        return self.sample_transitions(batch_size)[:5]
-
-    def sample_transitions(self, count: int, beta: float = 1.0) -> Transitions:
-        first_n = last_n = self._draw_slots(count)
-        ones_n = np.ones(count, np.float32)
+    def sample(self, batch_size: int, beta: float = 1.0) -> Transitions:
+        """`beta` is how much of prioritised replay's bias the weights undo."""
+        first_n = last_n = self._draw_slots(batch_size)
+        ones_n = np.ones(batch_size, np.float32)
         re_n, steps_n = self.reward[first_n], ones_n.copy()
         goes_on_n: Any = True
         for k in range(1, self.n_step):  # stop at an episode's end, and at the newest frame
@@ -140,7 +126,14 @@ class MemoryOptimizedReplayBuffer(Stateful):
         ob_no, next_ob_no = self._observations(first_n), self._observations(self._shift(last_n, 1))
         terminal_n = self.terminal[last_n].astype(np.float32)
         return Transitions(
-            ob_no, self.action[first_n], re_n, next_ob_no, terminal_n, steps_n, weight_n, first_n
+            ob_no,
+            self.action[first_n],
+            re_n,
+            next_ob_no,
+            terminal_n,
+            self.discount**steps_n,
+            weight_n,
+            first_n,
         )
 
     def _draw_slots(self, count: int) -> np.ndarray:
@@ -174,7 +167,7 @@ class MemoryOptimizedReplayBuffer(Stateful):
         if self.priorities:
             self.priorities.add(slot)
 
-    def get_state(self, skip: Any = ()) -> State:
+    def get_state(self, skip: Collection[str] = ()) -> State:
         """Frames are views, in blocks, so that neither saving nor loading needs their memory twice."""
         blocks = []
         for env, seen in enumerate(self.frames_seen):
@@ -183,7 +176,7 @@ class MemoryOptimizedReplayBuffer(Stateful):
                 blocks.append([low, self.frames[low : min(low + SLOTS_PER_SAVED_BLOCK, end)]])
         return super().get_state(skip) | {"frame_blocks": blocks}
 
-    def set_state(self, state: State, skip: Any = ()) -> None:
+    def set_state(self, state: State, skip: Collection[str] = ()) -> None:
         super().set_state(state, skip)
         self.forget_episodes()
         if blocks := state["frame_blocks"]:

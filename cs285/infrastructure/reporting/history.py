@@ -8,13 +8,14 @@ from typing import Any, Literal
 
 import numpy as np
 
-from cs285.configs import CONFIGS, RunConfig
-from cs285.configs.ppo import OnPolicyConfig
+from cs285.configs import RunConfig
+from cs285.configs.saved import from_saved
 from cs285.errors import BadInput
 from cs285.infrastructure.reporting.tables import TABLE, Row, read_table
 
 Axis = Literal["steps", "iterations", "time"]
 AXIS_LABELS = {"steps": "Env steps", "iterations": "Iterations", "time": "Seconds of training"}
+NOT_SETTINGS = ("format", "run_id", "own_parts", "versions")
 EVENTS, OUR_EVENTS = "*tfevents*", "events.out.tfevents.*.cs285"
 
 
@@ -53,8 +54,8 @@ class History:
         if x_tag not in self.columns:
             raise BadInput(f"{self.name} has no {x_tag}, so it cannot be plotted against {axis}.")
         x, y = self.columns[x_tag], self.columns[tag]
-        if axis == "iterations" and isinstance(self.params, OnPolicyConfig):
-            x = x / (self.params.n_steps * self.params.num_envs)
+        if axis == "iterations" and self.params:
+            x = x / self.params.logged_steps_per_iteration
         known = np.isfinite(x) & np.isfinite(y)
         return x[known], y[known]
 
@@ -81,8 +82,7 @@ def _read_record(path: Path) -> tuple[RunConfig | None, dict[str, Any]]:
         return None, {}
     try:
         record = json.loads(path.read_bytes())
-        config = CONFIGS[record["algorithm"]]
-        settings = {name: value for name, value in record.items() if name in config.names()}
-        return config.create(named=None, **settings), dict(record.get("own_parts", {}))
+        settings = {name: value for name, value in record.items() if name not in NOT_SETTINGS}
+        return from_saved(settings), dict(record.get("own_parts", {}))
     except (ValueError, KeyError, TypeError) as error:
         raise BadInput(f"{path} is not a run's settings: {error}") from None

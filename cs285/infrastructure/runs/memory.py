@@ -8,17 +8,14 @@ from pathlib import Path
 import numpy as np
 import psutil
 
-from cs285.configs import DQNConfig, PPOConfig, RunConfig
-from cs285.configs.episodic import EpisodicConfig
-from cs285.configs.fields import CONV_STACKS
-from cs285.configs.ppo import OnPolicyConfig
+from cs285.configs import RunConfig
+from cs285.configs.fields import CONV_STACKS, Footprint
 from cs285.errors import BadInput
 from cs285.infrastructure.environments.spaces import Spaces
 
 GB = 1e9
 CGROUPS, OWN_CGROUPS = Path("/sys/fs/cgroup"), Path("/proc/self/cgroup")
-BYTES_PER_SLOT = 14  # a replay slot's action, reward, age and flags
-BYTES_PER_ENV = 20_000
+LIMIT_FILES = ("{}/memory.max", "memory/{}/memory.limit_in_bytes")
 WORTH_MENTIONING = 0.1 * GB
 
 
@@ -48,59 +45,21 @@ def usable_memory() -> float:
 
 def _cgroup_limit_files() -> list[Path]:
     """Those of our groups and of the groups above them, in either version of cgroups."""
-    groups = (
-        [Path(line.split(":", 2)[2]) for line in OWN_CGROUPS.read_text().splitlines()]
-        if OWN_CGROUPS.exists()
-        else []
-    )
-    folders = {
-        folder.relative_to("/") for group in [Path("/"), *groups] for folder in (group, *group.parents)
-    }
-    files = [CGROUPS / f / "memory.max" for f in folders] + [
-        CGROUPS / "memory" / f / "memory.limit_in_bytes" for f in folders
-    ]
+    lines = OWN_CGROUPS.read_text().splitlines() if OWN_CGROUPS.exists() else []
+    groups = [Path(line.split(":", 2)[2].lstrip("/")) for line in lines]
+    folders = {Path(), *groups, *(parent for group in groups for parent in group.parents)}
+    files = [CGROUPS / name.format(folder) for folder in folders for name in LIMIT_FILES]
     return [file for file in files if os.access(file, os.R_OK)]
 
 
 def memory_needs(params: RunConfig, spaces: Spaces) -> dict[str, float]:
-    """Lower bounds in bytes, by the flags that decide them."""
-    ob_bytes = math.prod(spaces.input_shape) * np.dtype(spaces.input_dtype).itemsize
-    # A step is held as collected and as joined, and has its activations.
-    features = _feature_sizes(params, spaces)
-    step_bytes = 4 * ob_bytes + 4 * (sum(features) + params.size * params.n_layers)
-    needs = {"--size and --n_layers": _network_bytes(params.size, params.n_layers, features[-1])}
-    if isinstance(params, OnPolicyConfig) and not params.shares_network:
-        width = params.critic_size or params.size
-        depth = params.n_layers if params.critic_n_layers is None else params.critic_n_layers
-        if (width, depth) != (params.size, params.n_layers):
-            needs["--critic_size and --critic_n_layers"] = _network_bytes(width, depth, features[-1])
-    if isinstance(params, EpisodicConfig):
-        needs["--batch_size"] = step_bytes * max(params.batch_size, params.train_batch_size or 0)
-    if isinstance(params, OnPolicyConfig):
-        needs["--n_steps and --num_envs"] = (step_bytes * params.n_steps + BYTES_PER_ENV) * params.num_envs
-        needs["--n_epochs"] = 8.0 * params.n_epochs * params.steps_per_update  # the minibatches' row numbers
-    if isinstance(params, PPOConfig):
-        needs["--replay_buffer_size"] = step_bytes * (params.replay_buffer_size or 0)
-    if isinstance(params, DQNConfig):
-        replay = params.replay_buffer_size * (ob_bytes / spaces.history + BYTES_PER_SLOT)
-        needs["--replay_buffer_size"] = replay
-        needs["--batch_size and --update_burst"] = (
-            4 * ob_bytes * params.batch_size * params.updates_per_rollout
-        )
-        needs["--num_envs"] = BYTES_PER_ENV * params.num_envs
-    return needs
-
-
-def _network_bytes(size: int, n_layers: int, inputs: int) -> float:
-    """Each weight has a gradient and two moments too."""
-    return 16.0 * (size * inputs + size**2 * (n_layers - 1)) if n_layers else 0.0
-
-
-def _feature_sizes(params: RunConfig, spaces: Spaces) -> list[int]:
-    """The numbers in one input, and in the output of each convolution."""
-    sizes = [math.prod(spaces.input_shape)]
-    sides = spaces.input_shape[:2]
+    sizes, sides = (
+        [math.prod(spaces.input_shape)],
+        spaces.input_shape[:2],
+    )  # the input's, and each convolution's
     for filters, kernel, stride in CONV_STACKS[params.cnn] if spaces.pixels else ():
         sides = tuple(max(side - kernel, 0) // stride + 1 for side in sides)
         sizes.append(math.prod(sides) * filters)
-    return sizes
+    observation = sizes[0] * np.dtype(spaces.input_dtype).itemsize
+    step = 4 * observation + 4 * (sum(sizes) + params.size * params.n_layers)
+    return params.memory_needs(Footprint(observation, step, sizes[-1]))

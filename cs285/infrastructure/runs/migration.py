@@ -25,6 +25,7 @@ def _from_format_1(state: State) -> State:
         }
     view = {name: x for name, x in reading.items() if name != "pad_images"}
     return state | {
+        **({"agent": _format_1_agent(state["agent"], spaces["action"])} if "agent" in state else {}),
         "settings": settings | reading,
         "spaces": spaces | {"view": view | {"frame_history_len": spaces["history"]}},
         "own_parts": dict.fromkeys(state["own_parts"], ""),
@@ -35,9 +36,21 @@ def _from_format_1(state: State) -> State:
     }
 
 
+def _format_1_agent(agent: State, action: dict[str, Any]) -> State:
+    if isinstance(agent.get("beta"), float):  # now a variable
+        agent["beta"] = [np.array(agent["beta"], np.float32)]
+    columns = agent.get("replay_buffer", {}).get("columns")
+    if columns and action["kind"] in ("MultiDiscrete", "MultiBinary"):  # now the logits, padded to one width
+        options_k = np.ravel(action["nvec"]) if "nvec" in action else np.full(np.prod(action["n"]), 2)
+        padded = np.full((len(columns[-1]), len(options_k), options_k.max()), -1e9, np.float32)
+        padded[:, np.arange(options_k.max()) < options_k[:, None]] = columns[-1]
+        columns[-1] = padded.reshape(len(padded), -1)
+    return agent
+
+
 def _format_1_reading(observation: dict[str, Any]) -> dict[str, Any]:
     """The settings under which observations are read as they were then, wherever that is not today's way."""
-    shape = observation["low"].shape if observation["kind"] == "Box" else ()
+    shape: tuple[int, ...] = observation["low"].shape if observation["kind"] == "Box" else ()
     if len(shape) in (2, 3) and observation["low"].dtype == np.uint8:
         first = len(shape) == 3 and shape[0] < 8 <= shape[-1]
         if min(shape[1:] if first else shape[:2]) >= 8:

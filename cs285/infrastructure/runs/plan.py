@@ -9,6 +9,7 @@ from typing import Any
 
 from cs285.configs import RunConfig
 from cs285.configs.known_failures import advice
+from cs285.configs.saved import from_saved
 from cs285.errors import BadInput
 from cs285.infrastructure.environments import probing
 from cs285.infrastructure.environments.making import SUCCESSORS, EnvFactory, EnvRecipe, resolve
@@ -52,7 +53,10 @@ class RunPlan:
         is_chunk = setting in chosen or length < 2 * done
         span = max(length, planned) if is_chunk else length
         if not done and self.asked.named is not None:
-            params = self.asked.changed(**{setting: span}).for_env(self.spaces.family, self.inherited)
+            anew = self.asked.changed(**{setting: span}).for_env(self.spaces.family, self.inherited).values()
+            params = params.changed(
+                **{name: x for name, x in anew.items() if x != getattr(self.params, name)}
+            )
         elif "schedule_timesteps" not in chosen or self.asked.named is None:
             params = params.trained_to(span)
         return params.changed(**{setting: length})
@@ -67,7 +71,7 @@ def plan_run(
         notes.append(f"{asked.env_name} is retired, so this runs {SUCCESSORS[asked.env_name]}.")
         asked = asked.changed(env_name=SUCCESSORS[asked.env_name])
     if saved:
-        before = run_folder.params_from(saved)
+        before = from_saved(saved["settings"], type(asked))
         asked = asked.resuming(before)
         asked.refuse_without_effect(chosen, before, Spaces.from_description(saved["spaces"]).family)
     else:
@@ -79,8 +83,8 @@ def plan_run(
             source = read_run(asked.init_from)
             if not env_is_named:
                 check_own_parts(source, {"env_fn": None})
-            inherited = warm_start.inherited_settings(asked, run_folder.params_from(source))
-            asked = warm_start.with_saved_env(asked, run_folder.params_from(source))
+            inherited = warm_start.inherited_settings(asked, from_saved(source["settings"]))
+            asked = warm_start.with_saved_env(asked, from_saved(source["settings"]))
         notes += advice(asked) if not env_fn else []
     if not env_is_named and (origin := asked.resume or asked.init_from):
         check_saved_env_name(asked.env_name, origin)

@@ -6,11 +6,12 @@ import shlex
 import time
 from collections.abc import Callable, Sequence
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from cs285.configs import RunConfig
-from cs285.errors import BadInput
+from cs285.errors import BadInput, RunFailed
 from cs285.infrastructure.collecting.collectors import Collector
 from cs285.infrastructure.collecting.rollouts import EnvRunner
 from cs285.infrastructure.collecting.snapshots import Snapshot
@@ -35,8 +36,15 @@ def score_statistics(prefix: str, returns: Sequence[float], lengths: Sequence[fl
     }
 
 
+def _number(tag: str, value: Any) -> float:
+    if np.ndim(value):
+        raise RunFailed(f"The agent's log {tag} must be one number, not an array of shape {np.shape(value)}.")
+    return value if type(value) is int else float(value)
+
+
 class Reporter(Stateful):
     saved = ("seconds", "initial_return", "highest_return", "step")
+    unsaved = ("_collector", "_runner", "_logger")
 
     def __init__(self, params: RunConfig, recipe: EnvRecipe, collector: Collector) -> None:
         self._params, self._recipe, self._collector = params, recipe, collector
@@ -78,7 +86,7 @@ class Reporter(Stateful):
             seed = derive_seed(self._params.seed, Stream.TRAINING, self._collector.iterations - 1)
             self._log_video("train_rollouts", explorer(), seed)
 
-    def will_log(self, last: bool) -> bool:
+    def _will_log(self, last: bool) -> bool:
         """Whether this iteration's report logs scalars."""
         period = self._params.scalar_log_freq
         return period != -1 and (self._is_due(period, last) or self._will_evaluate(last))
@@ -93,10 +101,10 @@ class Reporter(Stateful):
             scalars = self._evaluate(policy())
         if self._is_due(params.video_log_freq, last):
             self._log_video("eval_rollouts", self._as_evaluated(policy()), self._evaluation_seed)
-        logs_are_due, self.step = self.will_log(last), collector.log_step
+        logs_are_due, self.step = self._will_log(last), collector.log_step
         self.seconds = self._seconds_before + time.monotonic() - self._opened
         if logs_are_due:
-            scalars |= self._training_scalars() | agent_logs
+            scalars |= self._training_scalars() | {tag: _number(tag, x) for tag, x in agent_logs.items()}
             self._logger.log_scalars(scalars, self.step)
             lines = [f"{tag} : {value}" for tag, value in scalars.items() if not math.isnan(value)]
             console.say("\n".join([f"\n--- {collector.unit} {self.step} ---", *lines]))
@@ -104,7 +112,7 @@ class Reporter(Stateful):
         self._bar.update(collector.progress - self._bar.n)
         return scalars
 
-    def summary(self, ending: str, best: Contender | None) -> str:
+    def summary(self, ending: str, best: Contender | None, tools: str) -> str:
         collector, run = self._collector, shlex.quote(str(self._run))
         training = np.mean(collector.returns) if collector.returns else None
         returns = {"training": training, "evaluation": self.latest.get("Eval_AverageReturn")}
@@ -122,8 +130,8 @@ class Reporter(Stateful):
             f"  Logs and checkpoints  {run}\n"
             f"  See the curves        tensorboard --logdir {run}\n"
             f"  Plot them             cs285 plot {run}\n"
-            f"  Score the policy      cs285 eval {run}\n"
-            f"  Score the best one    cs285 eval {run} --best"
+            f"  Score the policy      {tools} eval {run}\n"
+            f"  Score the best one    {tools} eval {run} --best"
         )
 
     def _is_due(self, period: int, last: bool) -> bool:

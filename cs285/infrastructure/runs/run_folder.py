@@ -10,16 +10,14 @@ from pathlib import Path
 from typing import Any
 
 import filelock
-import pydantic_core
 
 import cs285
-from cs285.configs import CONFIGS, RunConfig
-from cs285.configs.fields import keywords_as_saved
+from cs285.configs import RunConfig
+from cs285.configs.saved import as_saved
 from cs285.errors import BadInput
 from cs285.infrastructure.reporting.history import EVENTS
 from cs285.infrastructure.reporting.tables import TABLE
 from cs285.infrastructure.saving.archive import FORMAT_VERSION, atomic_write
-from cs285.infrastructure.saving.state import State
 
 LIBRARIES = ("tensorflow", "keras", "tensorflow-probability", "gymnasium", "ale-py", "numpy")
 
@@ -66,25 +64,12 @@ def lock(run: Path, if_taken: str = "Stop it first") -> filelock.BaseFileLock:
     return guard
 
 
-def saved_settings(params: RunConfig) -> dict[str, Any]:
-    """The settings as JSON values, without the run's own path, so that its folder can move."""
-    values = pydantic_core.to_jsonable_python(
-        params.values() | dict(logdir=None, resume=None, env_kwargs=None)
-    )
-    return {"algorithm": params.algorithm, **values, "env_kwargs": keywords_as_saved(params.env_kwargs)}
-
-
-def params_from(state: State) -> RunConfig:
-    values = dict(state["settings"])
-    return CONFIGS[values.pop("algorithm")].create(named=None, **values)
-
-
 def versions() -> dict[str, str]:
     libraries = {name: importlib.metadata.version(name) for name in LIBRARIES}
     return {"python": platform.python_version(), "cs285": cs285.__version__, **libraries}
 
 
 def write_config(run: Path, params: RunConfig, **record: Any) -> None:
-    config = {"format": FORMAT_VERSION, **saved_settings(params), **record, "versions": versions()}
+    config = {"format": FORMAT_VERSION, **as_saved(params), **record, "versions": versions()}
     with atomic_write(run / "config.json") as file:
         file.write(json.dumps(config, indent=2).encode() + b"\n")

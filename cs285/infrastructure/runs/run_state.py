@@ -5,10 +5,10 @@ import functools
 import statistics
 from typing import TYPE_CHECKING, Any
 
+from cs285.configs.saved import as_saved
 from cs285.errors import BadInput, Diverged
 from cs285.infrastructure.collecting.collectors import Collector, EpisodeCollector
 from cs285.infrastructure.process.seeds import Stream, derive_seed
-from cs285.infrastructure.runs import run_folder
 from cs285.infrastructure.runs.best import Contender, Shortlist, playoff
 from cs285.infrastructure.runs.checkpoints import REPLAY, Checkpoints
 from cs285.infrastructure.runs.reporter import Reporter
@@ -32,7 +32,7 @@ class RunState:
 
     def get(self, skip: tuple[str, ...] = ()) -> State:
         return {
-            "settings": run_folder.saved_settings(self._collector.params),
+            "settings": as_saved(self._collector.params),
             "spaces": self._agent.spaces.description(),
             "own_parts": self.own_parts,
             "progress": self._collector.progress,

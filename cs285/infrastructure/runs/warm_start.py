@@ -13,7 +13,7 @@ POLICY_SETTINGS = (
     "gaussian_head use_sde log_std_init scale_actions share_network"
 ).split()
 CRITIC_SETTINGS = ("critic_n_layers", "critic_size", "weight_init")
-FRESH = {"optimizer", "num_updates", "num_target_updates"}
+FRESH = {"optimizer"}
 
 
 def with_saved_env(params: RunConfig, source: RunConfig) -> RunConfig:
@@ -27,10 +27,11 @@ def with_saved_env(params: RunConfig, source: RunConfig) -> RunConfig:
 
 def inherited_settings(params: RunConfig, source: RunConfig) -> dict[str, Any]:
     """What the new run must share with the saved one, for the saved weights to mean the same."""
-    if (params.algorithm == "dqn") != (source.algorithm == "dqn"):
+    if params.algorithm != source.algorithm and not params.policy_gives == source.policy_gives != "":
         raise BadInput(
             f"{params.init_from} was trained with {source.algorithm}, and {params.algorithm} cannot start "
-            "from it: DQN's network gives Q-values, and the others' give a distribution."
+            f"from it. The outputs of the two networks differ: {source.policy_gives or 'its own'}, "
+            f"and {params.policy_gives or 'its own'}."
         )
     # An algorithm that lacks a setting acts as its default does.
     saved, defaults = source.values(), source.defaults() | params.defaults()
@@ -48,11 +49,16 @@ def take_weights(agent: Stateful, saved: State, same_algorithm: bool) -> None:
     """The policy and its input scaling, and from the same algorithm the critic. All else starts afresh."""
     fresh = FRESH if same_algorithm else FRESH | {"returns"}  # the rewards' scale goes with the critic
     for name in ("actor", "scaling", "critic") if same_algorithm else ("actor", "scaling"):
-        if (part := getattr(agent, name, None)) and name in saved["agent"]:
+        if (part := getattr(agent, name, None)) and saved["agent"].get(name):
             part.set_state(_overlay(part.get_state(), saved["agent"][name], fresh))
 
 
 def _overlay(own: Any, saved: Any, fresh: set[str]) -> Any:
     if not isinstance(own, dict):
         return saved
-    return own | {name: _overlay(own[name], saved[name], fresh) for name in own.keys() & saved.keys() - fresh}
+    taken = [
+        name
+        for name in own.keys() & saved.keys() - fresh
+        if own[name] is not None and saved[name] is not None
+    ]
+    return own | {name: _overlay(own[name], saved[name], fresh) for name in taken}

@@ -50,14 +50,6 @@ def test_an_error_names_the_line_that_caused_it():
         Compiled(mismatched)(np.ones(2), np.ones(3))
 
 
-def test_an_operation_beyond_xla_names_its_line():
-    def beyond(x_n):
-        return tf.strings.to_number(tf.strings.as_string(x_n))
-
-    with pytest.raises(tf.errors.InvalidArgumentError, match="in beyond"):
-        Compiled(beyond, {2})(np.ones(2))
-
-
 def test_functions_that_differ_only_deep_inside_do_not_share_compiled_code():
     def scaled(factor, variable):
         def function(x_n):

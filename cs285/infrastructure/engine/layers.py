@@ -1,0 +1,43 @@
+"""The layers that scale a network's inputs. They are here because copying a network must know them."""
+
+import numpy as np
+
+from cs285.infrastructure.engine.backend import keras, tf
+from cs285.infrastructure.environments.normalizers import LARGEST_SCALED_VALUE
+
+
+class BytesToUnit(keras.layers.Layer):
+    """Keras's Rescaling makes one more pass over the pixels, to add an offset of zero."""
+
+    def __init__(self, divisor: float) -> None:
+        super().__init__()
+        self.divisor = divisor
+
+    def call(self, pixels: tf.Tensor) -> tf.Tensor:
+        return tf.cast(pixels, tf.float32) * (1 / self.divisor)
+
+
+class SubtractBackground(keras.layers.Layer):
+    """A ball is a few pixels among thousands that never change, and they drown its gradient."""
+
+    def __init__(self, shape: tuple[int, ...], divisor: float) -> None:
+        super().__init__()
+        self.factor = 255 / 64 / divisor  # what is left is small, so it is magnified
+        self.background = self.add_weight(shape, "zeros", trainable=False)
+
+    def call(self, pixels: tf.Tensor) -> tf.Tensor:
+        return (tf.cast(pixels, tf.float32) - self.background) * self.factor
+
+
+class Standardize(keras.layers.Layer):
+    """(x - mean) / std, clipped. It is part of the network, so it is saved and frozen with it."""
+
+    def __init__(self, std_o: np.ndarray, limit: float = LARGEST_SCALED_VALUE) -> None:
+        super().__init__()
+        self.limit = limit
+        self.mean = self.add_weight(std_o.shape, "zeros", trainable=False)
+        self.std = self.add_weight(std_o.shape, "ones", trainable=False)
+        self.std.assign(std_o)
+
+    def call(self, ob_no: tf.Tensor) -> tf.Tensor:
+        return tf.clip_by_value((ob_no - self.mean) / self.std, -self.limit, self.limit)

@@ -1,0 +1,218 @@
+"""One loop for every algorithm: any `step(batch) -> logs`, over many minibatches, as one compiled call."""
+
+import contextvars
+import itertools
+import sys
+from collections.abc import Callable, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any, TypeVar
+
+import numpy as np
+
+from cs285.infrastructure.engine import private
+from cs285.infrastructure.engine.backend import tf
+from cs285.infrastructure.engine.compiling import Compiled, kept_for, tracing, typed
+from cs285.infrastructure.replay_buffer import Batch, Minibatches
+
+Kind = TypeVar("Kind", bound=Batch)
+StepLogs = Mapping[str, tf.Tensor]  # each a number, or a number for each row
+Logs = dict[str, Any]  # each a float, or an array with a number for each row
+Step = Callable[[Kind], StepLogs]
+Action = Callable[[], object]
+
+_asked: contextvars.ContextVar[list[tuple[tf.Tensor, Action]]] = contextvars.ContextVar("asked")
+
+
+def when(condition: tf.Tensor, action: Action) -> None:
+    """Inside a step: if the condition holds, call `action` after this step. It may be any Python."""
+    asked = _asked.get(None)
+    if asked is not None:
+        asked.append((condition, action))
+    elif condition:  # the step was called directly
+        action()
+
+
+def for_each(
+    data: Minibatches[Kind] | Kind, *steps: Step[Kind], until: Callable[[Kind], tf.Tensor] | None = None
+) -> Logs:
+    """Take the steps in order, on each minibatch in turn, or once on a whole batch.
+
+    A number in their logs comes back as its mean. A number for each row comes back for all the minibatches'
+    rows. With `until`, it stops before the first minibatch for which that is true, and logs `Steps_Taken`.
+    """
+    batch, rows_kb = (data.batch, data.rows_kb) if isinstance(data, Minibatches) else (data, None)
+    columns = [typed(np.asarray(column)) for column in vars(batch).values()]
+    if tf.config.functions_run_eagerly():
+        return _eagerly(type(batch), columns, rows_kb, steps, until)
+    size = None if rows_kb is None else rows_kb.shape[1]
+    key = (steps, until, size, *[(column.dtype, column.shape[1:]) for column in columns])
+    if key not in (kept := kept_for(getattr(steps[0], "__self__", steps[0]))):
+        specs = [tf.TensorSpec((size, *column.shape[1:]), column.dtype) for column in columns]
+        kept[key] = _plan(type(batch), specs, steps, until)
+    first, *others = kept[key]
+    if not others:
+        return first.run(columns, rows_kb)
+    with ThreadPoolExecutor(len(others)) as threads:
+        later = [threads.submit(loop.run, columns, rows_kb) for loop in others]
+        return first.run(columns, rows_kb) | {tag: x for each in later for tag, x in each.result().items()}
+
+
+def _noting(step: Step[Kind], batch: Kind) -> tuple[StepLogs, list[tuple[tf.Tensor, Action]]]:
+    """A step's logs, and its calls of `when`."""
+    asked: list[tuple[tf.Tensor, Action]] = []
+    token = _asked.set(asked)
+    try:
+        return step(batch) or {}, asked
+    finally:
+        _asked.reset(token)
+
+
+def _eagerly(
+    kind: type[Kind],
+    columns: list[np.ndarray],
+    rows_kb: np.ndarray | None,
+    steps: Sequence[Step[Kind]],
+    until: Callable[[Kind], tf.Tensor] | None,
+) -> Logs:
+    """What the rest of this file computes, and what --eager runs."""
+    values: dict[str, list[np.ndarray]] = {}
+    taken = 0
+    for rows in [slice(None)] if rows_kb is None else rows_kb:
+        minibatch, asked = kind(*[tf.constant(column[rows]) for column in columns]), []
+        if until and until(minibatch):
+            break
+        for step in steps:
+            logs, more = _noting(step, minibatch)
+            asked += more
+            for tag, value in logs.items():
+                values.setdefault(tag, []).append(np.asarray(value))
+        for action in [action for condition, action in asked if condition]:
+            action()
+        taken += 1
+    means = {tag: np.concatenate(x) if x[0].ndim else float(np.mean(x)) for tag, x in values.items()}
+    return means | ({"Steps_Taken": taken} if until else {})
+
+
+class _Traced:
+    """A step as a graph, which gives its logs and the conditions of its actions."""
+
+    def __init__(self, kind: type[Kind], specs: list[tf.TensorSpec], step: Step[Kind]) -> None:
+        def function(*columns: tf.Tensor) -> tuple[dict[str, tf.Tensor], list[tf.Tensor]]:
+            logs, asked = _noting(step, kind(*columns))
+            self.actions = [action for _, action in asked]
+            numbers = {tag: tf.cast(value, tf.float32) for tag, value in logs.items()}
+            return numbers, [tf.cast(condition, tf.float32) for condition, _ in asked]
+
+        with tracing:
+            self.graph = tf.function(function).get_concrete_function(*specs)
+        self.touches, self.writes = private.variables_of(self.graph)
+
+
+def _plan(
+    kind: type[Kind],
+    specs: list[tf.TensorSpec],
+    steps: Sequence[Step[Kind]],
+    until: Callable[[Kind], tf.Tensor] | None,
+) -> "list[_Loop]":
+    """One loop. But steps that cannot affect each other get a loop each, and so a core each."""
+    traced = [_Traced(kind, specs, step) for step in steps]
+    stop = _Traced(kind, specs, lambda batch: {"stop": until(batch)}) if until else None
+    # XLA is fastest on small minibatches. It gains nothing on images, or on a whole batch of changing length.
+    xla = all(spec.shape[0] is not None and spec.shape.rank < 3 for spec in specs)
+    xla = xla and not any(private.draws_unseeded(step.graph.name) for step in traced)
+    if stop or any(a.actions or a.writes & b.touches for a, b in itertools.permutations(traced, 2)):
+        return [_Loop(traced, stop, xla)]
+    return [_Loop([step], None, xla) for step in traced]
+
+
+class _Loop:
+    def __init__(self, steps: list[_Traced], stop: _Traced | None, xla: bool) -> None:
+        self._steps, self._stop, self._xla, self._has_run = steps, stop, xla, False
+        logs = {tag: x for step in steps for tag, x in step.graph.structured_outputs[0].items()}
+        self._tags = [tag for tag, x in logs.items() if x.shape.rank == 0]
+        self._row_tags = [tag for tag in logs if tag not in self._tags]
+        self._actions = [action for step in steps for action in step.actions]
+        self._room = (0, 0)  # the rows and the minibatches that XLA has compiled for
+        self._loop = tf.autograph.experimental.do_not_convert(self._graph)
+        self._compiled = Compiled(self._loop, range(sys.maxsize) if xla else ())
+
+    def run(self, columns: list[np.ndarray], rows_kb: np.ndarray | None) -> Logs:
+        end, done, stopped = 1 if rows_kb is None else len(rows_kb), 0, 0.0
+        if self._xla and rows_kb is not None:
+            columns, rows_kb = self._padded(columns, rows_kb)
+        sums, per_row = [0.0] * len(self._tags), [0.0] * len(self._row_tags)
+        while done < end and not stopped:  # the compiled loop pauses wherever an action is due
+            numbers, *rows = self._call(*columns, () if rows_kb is None else (rows_kb, done, end))
+            position, stopped, *rest = numbers.tolist()
+            done, sums = int(position), [a + b for a, b in zip(sums, rest, strict=False)]
+            per_row = [a + b for a, b in zip(per_row, rows, strict=True)]
+            for action in itertools.compress(self._actions, rest[len(sums) :]):
+                action()
+        logs: Logs = {tag: total / max(done, 1) for tag, total in zip(self._tags, sums, strict=True)}
+        logs |= {tag: np.asarray(x)[:done].ravel() for tag, x in zip(self._row_tags, per_row, strict=True)}
+        return logs | ({"Steps_Taken": done} if self._stop else {})
+
+    def _padded(self, columns: list[np.ndarray], rows_kb: np.ndarray) -> tuple[list[np.ndarray], np.ndarray]:
+        """XLA compiles again for each new shape, so smaller inputs are padded to the largest so far."""
+        if (sizes := (len(columns[0]), len(rows_kb))) == self._room:
+            return columns, rows_kb
+        rows, count = self._room = max(sizes[0], self._room[0]), max(sizes[1], self._room[1])
+        return [np.resize(x, (rows, *x.shape[1:])) for x in columns], np.resize(
+            rows_kb, (count, rows_kb.shape[1])
+        )
+
+    def _call(self, *args: object) -> tuple[np.ndarray, ...]:
+        try:
+            results: tuple[np.ndarray, ...] = self._compiled(*args)
+        except (tf.errors.InvalidArgumentError, tf.errors.UnimplementedError):
+            if self._has_run or not self._xla:
+                raise
+            self._xla, self._compiled = False, Compiled(self._loop)  # such as for tf.print, which XLA lacks
+            return self._call(*args)
+        self._has_run = True
+        return results
+
+    def _graph(self, *args: Any) -> tuple[tf.Tensor, ...]:
+        """Gives [position, stopped, sums of the logs, actions that are due], then each log of rows [K, B]."""
+        *columns, minibatches = args
+        sums, due = tf.zeros(len(self._tags)), tf.zeros(len(self._actions))
+        if minibatches:
+            rows_kb, start, end = minibatches
+            per_row = [tf.zeros(tf.shape(rows_kb)) for _ in self._row_tags]
+        else:
+            start, per_row = tf.constant(0), [tf.zeros((1, tf.shape(columns[0])[0])) for _ in self._row_tags]
+
+        def advance(
+            k: tf.Tensor, stopped: tf.Tensor, sums: tf.Tensor, due: tf.Tensor, per_row: list[tf.Tensor]
+        ) -> Any:
+            minibatch = [tf.gather(x, tf.gather(rows_kb, k)) for x in columns] if minibatches else columns
+
+            def take_steps() -> Any:
+                results = [step.graph(*minibatch) for step in self._steps]
+                logs = {tag: x for each, _ in results for tag, x in each.items()}
+                added = [
+                    tf.tensor_scatter_nd_update(x, [[k]], logs[tag][None])
+                    for tag, x in zip(self._row_tags, per_row, strict=True)
+                ]
+                conditions = tf.convert_to_tensor([x for _, each in results for x in each], tf.float32)
+                return (
+                    k + 1,
+                    stopped,
+                    sums + tf.convert_to_tensor([logs[tag] for tag in self._tags], tf.float32),
+                    conditions,
+                    added,
+                )
+
+            if not self._stop:
+                return take_steps()
+            stops = self._stop.graph(*minibatch)[0]["stop"]
+            return tf.cond(stops > 0, lambda: (k, stops, sums, due, per_row), take_steps)
+
+        def goes_on(k: tf.Tensor, stopped: tf.Tensor, _: tf.Tensor, due: tf.Tensor, __: object) -> tf.Tensor:
+            return (k < end) & (stopped + tf.reduce_sum(due) == 0)
+
+        state = (start, tf.constant(0.0), sums, due, per_row)
+        k, stopped, sums, due, per_row = (
+            tf.while_loop(goes_on, advance, state) if minibatches else advance(*state)
+        )
+        return tf.concat([[tf.cast(k, tf.float32), stopped], sums, due], axis=0), *per_row
