@@ -56,14 +56,14 @@ def test_an_overridden_get_action_acts(trainer, algorithm, tmp_path):
 def test_an_overridden_distribution_acts_and_learns(trainer, monkeypatch, algorithm):
     stock = MLPPolicy.distribution
     monkeypatch.setattr(
-        MLPPolicy, "distribution", lambda self, ob_no: tfd.Categorical(stock(self, ob_no).logits + [0, 30])
+        MLPPolicy, "distribution", lambda self, ob_no: tfd.Categorical(stock(self, ob_no).logits + np.float32([0, 30]))
     )
     assert returns_at_the_end(trainer(algorithm, parts=PAYS, eval_batch_size=9)) == (6, 6)
 
 
 def test_overridden_q_values_act_and_epsilon_still_explores(trainer, monkeypatch):
     stock = DQNCritic.q_values
-    monkeypatch.setattr(DQNCritic, "q_values", lambda *args: stock(*args) + [99, 0])
+    monkeypatch.setattr(DQNCritic, "q_values", lambda *args: stock(*args) + np.float32([99, 0]))
     training, evaluation = returns_at_the_end(
         trainer("dqn", parts=PAYS, eval_batch_size=9, epsilon_final=0.5)
     )

@@ -50,6 +50,14 @@ def test_a_run_that_collapses(trainer, capsys, algorithm, eval_batch_size):
     assert_array_equal(weights(cs285.load(made.logdir)), weights(made.agent))  # the playoff left it alone
 
 
+def test_an_overridden_policy_plays_with_each_contenders_weights(trainer):
+    made = trainer("pg", eval_batch_size=3, **MATCH, **LEARNS["pg"])
+    made.agent.actor.get_action = lambda obs, stock=made.agent.actor.get_action: stock(obs)
+    collapse_from(made, 0.8)
+    made.run_training_loop()
+    assert evaluate(cs285.load(made.logdir, best=True), 50).mean() > 0.9
+
+
 def test_training_on_keeps_a_better_best(train, trainer):
     first = train("ppo", eval_batch_size=10, **MATCH, **LEARNS["ppo"])
     best = weights(cs285.load(first.logdir, best=True))

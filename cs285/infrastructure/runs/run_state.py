@@ -1,8 +1,8 @@
 """A run's whole state as one value, and the best agent so far."""
 
 import contextlib
-import functools
 import statistics
+from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 from cs285.configs.saved import as_saved
@@ -13,6 +13,7 @@ from cs285.infrastructure.runs.best import Contender, Shortlist, playoff
 from cs285.infrastructure.runs.checkpoints import REPLAY, Checkpoints
 from cs285.infrastructure.runs.reporter import Reporter
 from cs285.infrastructure.saving.state import State, all_finite
+from cs285.infrastructure.utils import Score
 
 if TYPE_CHECKING:
     from cs285.agents.base_agent import BaseAgent
@@ -90,18 +91,25 @@ class RunState:
         if params.best_by == "eval" and len(entrants) > 1:
             budget = max(env_steps / 10, min(env_steps / 2, 25 * params.eval_batch_size))
             first_seed = derive_seed(params.seed, Stream.PLAYOFF, self._collector.iterations)
-            players, actor = [], self._agent.actor
             try:
-                for contender in entrants:
-                    actor.set_state(contender.state["agent"]["actor"])
-                    players.append(functools.partial(self._reporter.play, actor.snapshot(), first_seed))
+                winner, returns = playoff([self._player(each, first_seed) for each in entrants], budget)
             finally:
-                actor.set_state(last.state["agent"]["actor"])
-            winner, returns = playoff(players, budget)
-            self._shortlist.keep_only(
-                Contender(entrants[winner].state, statistics.fmean(returns), len(returns))
-            )
+                self._agent.actor.set_state(last.state["agent"]["actor"])
+            best = Contender(entrants[winner].state, statistics.fmean(returns), len(returns))
+            self._shortlist.keep_only(best)
         self.save_best(checkpoints)
+
+    def _player(self, contender: Contender, first_seed: int) -> Callable[[int], Score]:
+        actor, weights = self._agent.actor, contender.state["agent"]["actor"]
+        actor.set_state(weights)
+        snapshot = actor.snapshot()
+
+        def play(episode: int) -> Score:
+            if snapshot.is_live:
+                actor.set_state(weights)
+            return self._reporter.play(snapshot, first_seed, episode)
+
+        return play
 
     def save_first(self, checkpoints: Checkpoints) -> None:
         with checkpoints.saving():
