@@ -46,14 +46,11 @@ class DQNAgent(OffPolicyAgent[DQNConfig]):
     def add_to_replay_buffer(self, paths: Sequence[PathDict]) -> None:
         super().add_to_replay_buffer(paths)
         params, critic = self.agent_params, self.critic
-        if (
-            params.subtract_background
-            and self.updates_due
-            and not (params.init_from or int(critic.optimizer.iterations))
-        ):
-            dqn_utils.set_background(
-                self.sample(BACKGROUND_SAMPLES).ob_no, critic.q_network, critic.target_network
-            )
+        # Only for images: just before the first update, note the background that the networks subtract.
+        needs_background = params.subtract_background and self.updates_due and not params.init_from
+        if needs_background and not int(critic.optimizer.iterations):
+            ob_no = self.sample(BACKGROUND_SAMPLES).ob_no
+            dqn_utils.set_background(ob_no, critic.q_network, critic.target_network)
 
     # 3. Replay some of them, and learn.
 
@@ -64,11 +61,7 @@ class DQNAgent(OffPolicyAgent[DQNConfig]):
         self.critic.optimizer.learning_rate = self.learning_rate.value(self.t)
         logs = self.critic.update(batch)
         if self.replay_buffer.priorities:  # steps with large errors will be replayed more often
-            repeats = self.agent_params.num_critic_updates_per_agent_update
-            td_error_n = logs.pop("td_error_n").reshape(
-                -1, repeats, min(len(batch), self.agent_params.batch_size)
-            )[:, -1]
-            self.replay_buffer.priorities.update(batch.slot_n, td_error_n.ravel())
+            self.replay_buffer.priorities.update(logs.pop("slot_n"), logs.pop("td_error_n"))
         return logs | {"Epsilon": self.epsilon}
 
     def begin(self, params: DQNConfig) -> None:
@@ -80,8 +73,6 @@ class DQNAgent(OffPolicyAgent[DQNConfig]):
     def _plan_schedules(self) -> None:
         params = self.agent_params
         kwargs = dqn_utils.parts_for(params, self.spaces).kwargs
-        self.exploration, self.learning_rate = (
-            kwargs["exploration_schedule"],
-            kwargs["optimizer_spec"].lr_schedule,
-        )
+        self.exploration = kwargs["exploration_schedule"]
+        self.learning_rate = kwargs["optimizer_spec"].lr_schedule
         self.priority_beta = LinearSchedule(params.horizon, 1.0, initial_p=params.priority_beta)

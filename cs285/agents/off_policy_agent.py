@@ -26,7 +26,7 @@ class OffPolicyAgent(BaseAgent[Config]):
         self.replay_buffer = MemoryOptimizedReplayBuffer(
             params.replay_buffer_size,
             params.frame_history_len,
-            lander=self.spaces.input_dtype is np.float32,
+            lander=self.spaces.input_dtype is np.float32,  # the course's word for frames of floats, not bytes
             action_size=math.prod(action_shape) if action_shape else None,
             num_envs=params.num_envs,
             n_step=params.n_step,
@@ -47,7 +47,7 @@ class OffPolicyAgent(BaseAgent[Config]):
 
     @property
     def train_batch_size(self) -> int:
-        """A minibatch for each update that is due."""
+        """A minibatch for each update that is due: 64 updates of 32 make a batch of 2048 rows."""
         return self.updates_due * self.agent_params.batch_size
 
     def learn(self) -> Logs:

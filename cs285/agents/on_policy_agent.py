@@ -12,7 +12,7 @@ from cs285.critics.value_critic import StateCritic, ValueCritic
 from cs285.infrastructure.engine import Logs, StepLogs, compiled, one_pass, tf
 from cs285.infrastructure.engine.distributions import Distribution, parameters_of, with_parameters
 from cs285.infrastructure.replay_buffer.batches import Batch, Rollout
-from cs285.infrastructure.replay_buffer.screening import RolloutBuffer
+from cs285.infrastructure.replay_buffer.rollouts import RolloutBuffer
 from cs285.infrastructure.tf_utils import NetworkBuilder, minimize
 from cs285.infrastructure.utils import PathDict
 from cs285.objectives.returns import explained_variance, generalized_advantages, standardize, td_errors
@@ -28,7 +28,7 @@ class Advantages(Batch):
 
     ob_no: Array
     ac_na: Array
-    old_np: Array  # the parameters of pi_old(.|s)
+    old_np: Array  # [steps, parameters] of pi_old(.|s): its logits, or its means and deviations
     old_logp_n: Array
     old_v_n: Array
     adv_n: Array
@@ -49,7 +49,7 @@ class OnPolicyAgent(BaseAgent[Config]):
         self.replay_buffer = RolloutBuffer()
 
     def add_to_replay_buffer(self, paths: Sequence[PathDict]) -> None:
-        """Takes one path from each env, all of one length."""
+        """Joins one path from each env into a rollout. The tuned presets rescale its rewards on the way."""
         rollout = parts.rollout_of(self.with_time_limit_rule(paths), self.scaling)
         if self.agent_params.reuses_steps:  # by their second use, the policy that acted is gone
             rollout.old_np, _, _ = self.before_update(rollout.ob_no, rollout.ac_na, rollout.old_np)
@@ -93,6 +93,7 @@ class OnPolicyAgent(BaseAgent[Config]):
         """The parameters of pi_old(.|s), log pi_old(a|s), and V(s)."""
         with one_pass(self.actor.network):
             pi, v_n = self.actor.distribution(ob_no), self.critic.values(ob_no)
+        # Usually nothing has been learnt since acting, so pi is still pi_old and the rollout has no `old_np`.
         old = with_parameters(pi, old_np) if old_np.shape[1] else pi
         return parameters_of(old), old.log_prob(ac_na), v_n
 

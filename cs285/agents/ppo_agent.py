@@ -4,13 +4,13 @@ from cs285.agents.on_policy_agent import Advantages, OnPolicyAgent
 from cs285.configs import PPOConfig
 from cs285.infrastructure.engine import Logs, StepLogs, for_each, keras, one_pass, tf
 from cs285.infrastructure.replay_buffer.batches import Rollout
-from cs285.infrastructure.replay_buffer.screening import ScreenedBuffer
+from cs285.infrastructure.replay_buffer.rollouts import ScreenedBuffer
 from cs285.infrastructure.tf_utils import NetworkBuilder, minimize
 from cs285.objectives.policy_losses import adapted_beta, clipped_loss, kl_penalty_loss
 
 
 class PPOAgent(OnPolicyAgent[PPOConfig]):
-    saved = ("beta",)
+    saved = ("beta",)  # checkpoints keep the penalty's weight too
 
     def build(self, network: NetworkBuilder | None) -> None:
         super().build(network)

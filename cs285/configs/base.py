@@ -3,6 +3,7 @@
 import contextlib
 import dataclasses
 import functools
+import inspect
 import itertools
 import pkgutil
 from typing import Annotated, Any, ClassVar, Literal, Self, get_args
@@ -121,7 +122,8 @@ class RunConfig:
 
     def __new__(cls, *_: object, **__: object) -> Self:
         kind: Any = cls
-        return object.__new__(cls if "__pydantic_validator__" in vars(cls) else _checked(kind))
+        is_checked = "__pydantic_validator__" in vars(cls)
+        return object.__new__(cls if is_checked else checked_subclass(kind, getattr(cls, "algorithm", "")))
 
     @pydantic.model_validator(mode="before")
     @classmethod
@@ -311,9 +313,11 @@ class RunConfig:
 
 
 @functools.cache
-def _checked(cls: Any) -> Any:
-    """A user's subclass that is a plain dataclass, or not even that, as one that checks its values."""
-    return settings(cls)
+def checked_subclass(base: Any, algorithm: str, *added: str) -> Any:
+    """For a user's class that is a plain dataclass, or not even that, and for settings that a run has added."""
+    own = {} if "__dataclass_fields__" in vars(base) else inspect.get_annotations(base)
+    namespace = {"__annotations__": own | dict.fromkeys(added, Any), "__module__": base.__module__}
+    return settings(type(base.__name__, (base,), namespace | dict.fromkeys(added) | {"algorithm": algorithm}))
 
 
 def unless(in_use: object, reason: str, *names: str) -> dict[str, str]:

@@ -1,4 +1,4 @@
-"""Settings of DQN."""
+"""Settings of DQN. The `tuned` preset changes many of these values, unless you ask for `course`."""
 
 from typing import Any, ClassVar, Literal, Self
 

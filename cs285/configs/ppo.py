@@ -1,4 +1,7 @@
-"""Settings of PPO and TRPO."""
+"""Settings of PPO and TRPO.
+
+The `tuned` preset changes many of these values, unless you name another. See a run's config.json.
+"""
 
 from typing import Annotated, Any, ClassVar, Literal
 
@@ -198,7 +201,7 @@ class PPOConfig(OnPolicyConfig):
     entropy_coef: NonNegative = 0.0
     """Weight of the entropy bonus."""
     value_coef: Positive = 0.5
-    """Weight of the critic's loss."""
+    """Weight of the critic's loss. It matters little without --share_network, since Adam undoes a scale."""
     critic_learning_rate: Positive | None = None
     """The critic's step size. None is learning_rate."""
     share_network: bool = False

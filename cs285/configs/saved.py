@@ -1,13 +1,12 @@
 """Settings as JSON values, and back."""
 
-import dataclasses
-import functools
 from typing import Any
 
 import pydantic_core
 
 from cs285.configs import CONFIGS, EpisodicConfig, RunConfig
-from cs285.configs.fields import keywords_as_saved, settings
+from cs285.configs.base import checked_subclass
+from cs285.configs.fields import keywords_as_saved
 from cs285.configs.stepwise import StepwiseConfig
 from cs285.errors import BadInput
 
@@ -34,15 +33,5 @@ def from_saved(saved: dict[str, Any], own_class: type[RunConfig] | None = None) 
     base = base or (EpisodicConfig if "n_iter" in values else StepwiseConfig)
     added = tuple(name for name in values if name not in base.names())
     if added or not hasattr(base, "algorithm"):
-        base = _with_fields(base, saved["algorithm"], added)
+        base = checked_subclass(base, saved["algorithm"], *added)
     return base.create(named=None, **values)
-
-
-@functools.cache
-def _with_fields(base: Any, algorithm: str, names: tuple[str, ...]) -> Any:
-    fields = [(name, Any, None) for name in names]
-    return settings(
-        dataclasses.make_dataclass(
-            base.__name__, fields, bases=(base,), namespace={"algorithm": algorithm}, frozen=True, repr=False
-        )
-    )

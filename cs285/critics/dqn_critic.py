@@ -35,7 +35,9 @@ class DQNCritic(BaseCritic):
         super().__init__(spaces)
         self.num_actions, parts = int(spaces.action.n), dqn_utils.parts_for(hparams, spaces)
         self.hparams = parts.params
-        self.q_network, self.target_network = parts.two_networks(self.num_actions + hparams.dueling, network)
+        # By default, two MLPs from `lander_model` or two CNNs from `atari_model`, and Adam.
+        outputs = self.num_actions + (1 if hparams.dueling else 0)  # dueling has one more, for V
+        self.q_network, self.target_network = parts.two_networks(outputs, network)
         self.update_target_network()
         self.optimizer = parts.optimizer(self.q_network)
 
@@ -50,6 +52,7 @@ class DQNCritic(BaseCritic):
         """One update, on one minibatch."""
         hparams = self.hparams
         # 1. The targets: the reward, plus what the target network thinks that the next state is worth.
+        #    With --n_step, as in the tuned preset, that is n rewards and the state n steps on.
         next_q_na = self.q_values(batch.next_ob_no, self.target_network)
         if hparams.double_q:
             next_online_q_na = self.q_values(batch.next_ob_no)
@@ -59,6 +62,7 @@ class DQNCritic(BaseCritic):
         else:
             target_n = dqn_targets(batch.re_n, next_q_na, batch.terminal_n, batch.discount_n)
         # 2. The loss: how far Q of the action that was taken lies from its target.
+        #    Each action is one number, and the weights are all 1 without --prioritized_replay.
         with tf.GradientTape() as tape:
             q_n = value_of_actions(self.q_values(batch.ob_no), batch.ac_na)
             loss = tf.reduce_mean(batch.weight_n * huber_errors(q_n, target_n))
@@ -68,7 +72,7 @@ class DQNCritic(BaseCritic):
         )
         # 4. Now and then the targets catch up. If they moved with every step, Q would chase its own tail.
         when(self.optimizer.iterations % hparams.target_update_freq == 0, self.update_target_network)
-        errors = {"td_error_n": target_n - q_n} if hparams.prioritized_replay else {}
+        errors = {"slot_n": batch.slot_n, "td_error_n": target_n - q_n} if hparams.prioritized_replay else {}
         return {"Training_Loss": loss, "Mean_Q": tf.reduce_mean(q_n)} | errors
 
     def update_target_network(self) -> None:

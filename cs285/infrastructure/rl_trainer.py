@@ -19,6 +19,7 @@ class RL_Trainer(Run):
         with self.training(n_iter):
             while not self.is_over:
                 # 1. Act. The collector calls `env.step`, and gives back a path for each episode or env.
+                #    For DQN it already plays the next steps while the agent learns from these.
                 paths = self.collector.collect(agent.collection_policy())
                 self.note_returns()
                 # 2. Store.

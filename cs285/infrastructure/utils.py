@@ -2,7 +2,7 @@
 
 import itertools
 from collections.abc import Iterable, Iterator, Sequence
-from typing import Any, NamedTuple, Protocol
+from typing import Any, Protocol
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -12,17 +12,6 @@ from cs285.infrastructure.environments.agent_env import AgentEnv
 from cs285.infrastructure.process.seeds import action_rng
 
 PathDict = dict[str, np.ndarray]
-
-
-class Score(NamedTuple):
-    """A finished episode, or a whole Atari game."""
-
-    raw_return: float
-    length: int
-
-    @classmethod
-    def of(cls, path: PathDict) -> "Score":
-        return cls(float(path["reward"].sum()), len(path["reward"]))
 
 
 class Policy(Protocol):

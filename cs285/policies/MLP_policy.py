@@ -72,6 +72,7 @@ class MLPPolicy(BasePolicy):
         return self.head.distribution(self.network(ob_no)[:, : self.head.num_outputs])
 
     def actions(self, ob_no: tf.Tensor, seed: tf.Tensor | None) -> tf.Tensor:
+        # Until you override or edit this or `distribution`, an equal in NumPy plays the env: see `in_numpy`.
         pi = self.distribution(ob_no)
         return pi.mode() if seed is None else pi.sample(seed=seed)
 
@@ -83,6 +84,8 @@ class MLPPolicy(BasePolicy):
 
 
 class MLPPolicyPG(MLPPolicy):
+    """For policy gradient and actor-critic. PPO and TRPO use a plain `MLPPolicy`, and train it themselves."""
+
     def update(
         self, observations: ArrayLike, acs_na: ArrayLike, adv_n: ArrayLike, qvals: ArrayLike | None = None
     ) -> float:

@@ -8,6 +8,8 @@ from numpy.typing import ArrayLike
 from cs285.critics.dqn_critic import DQNCritic
 from cs285.infrastructure.collecting.snapshots import EpsilonGreedy, LiveEpsilonGreedy, Network, Snapshot
 from cs285.infrastructure.engine import tf
+from cs285.infrastructure.engine.stock import is_stock
+from cs285.objectives.value_losses import dueling_q_values
 from cs285.policies.base_policy import BasePolicy
 
 
@@ -20,6 +22,8 @@ class ArgMaxPolicy(BasePolicy):
         self.acting.keeps_episodes = False
 
     def get_action(self, obs: ArrayLike, deterministic: bool = True) -> np.ndarray:
+        if not is_stock(self.actions):  # yours, then
+            return super().get_action(obs, deterministic)
         return self.spaces.to_env_actions(self.critic.qa_values(obs).argmax(axis=1))
 
     def actions(self, ob_no: tf.Tensor, seed: tf.Tensor | None) -> tf.Tensor:
@@ -40,4 +44,4 @@ class ArgMaxPolicy(BasePolicy):
         return EpsilonGreedy(network, self.critic.num_actions, 0.0)
 
     def mirrored(self) -> list[Callable[..., object]]:
-        return [self.critic.qa_values, self.critic.q_values]
+        return [self.actions, self.critic.qa_values, self.critic.q_values, dueling_q_values]

@@ -56,9 +56,17 @@ def test_an_overridden_get_action_acts(trainer, algorithm, tmp_path):
 def test_an_overridden_distribution_acts_and_learns(trainer, monkeypatch, algorithm):
     stock = MLPPolicy.distribution
     monkeypatch.setattr(
-        MLPPolicy, "distribution", lambda self, ob_no: tfd.Categorical(stock(self, ob_no).logits + np.float32([0, 30]))
+        MLPPolicy,
+        "distribution",
+        lambda self, ob_no: tfd.Categorical(stock(self, ob_no).logits + np.float32([0, 30])),
     )
     assert returns_at_the_end(trainer(algorithm, parts=PAYS, eval_batch_size=9)) == (6, 6)
+
+
+def test_dqns_overridden_actions_act(trainer):
+    made = trainer("dqn", parts=PAYS, eval_batch_size=9, **GREEDY["dqn"])
+    made.agent.actor.actions = lambda ob_no, seed: tf.ones(tf.shape(ob_no)[:1], tf.int32)
+    assert returns_at_the_end(made) == (6, 6)
 
 
 def test_overridden_q_values_act_and_epsilon_still_explores(trainer, monkeypatch):

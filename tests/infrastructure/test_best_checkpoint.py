@@ -10,8 +10,8 @@ from numpy.testing import assert_array_equal
 import cs285
 from cs285.configs import CONFIGS
 from cs285.experiments.evaluate import evaluate
+from cs285.infrastructure.environments.agent_env import Score
 from cs285.infrastructure.runs.best import playoff
-from cs285.infrastructure.utils import Score
 
 LEARNS = {
     "pg": dict(n_iter=30, learning_rate=0.02),

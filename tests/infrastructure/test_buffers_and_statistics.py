@@ -7,7 +7,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from cs285.infrastructure.environments.normalizers import ReturnScaler, RunningMoments
 from cs285.infrastructure.replay_buffer import ReplayBuffer
 from cs285.infrastructure.replay_buffer.batches import Rollout
-from cs285.infrastructure.replay_buffer.screening import ScreenedBuffer
+from cs285.infrastructure.replay_buffer.rollouts import ScreenedBuffer
 from cs285.infrastructure.schedules import ConstantSchedule, LinearSchedule, PiecewiseSchedule
 from cs285.infrastructure.utils import Path, convert_listofrollouts
 

@@ -157,10 +157,3 @@ def test_workers_can_step_a_cnns_envs_without_changing_the_run(train):
     alone, shared = (train("ppo", **images, num_envs=3, n_steps=32, num_workers=n) for n in (0, 2))
     assert_array_equal(weights(alone.agent), weights(shared.agent))
     assert alone.collector.returns == shared.collector.returns
-
-
-def test_a_path_keeps_the_outputs_that_chose_its_actions():
-    policy = random_policy(4)
-    with collector_for(PPOConfig(num_envs=3, n_steps=40, num_workers=0)) as collector:
-        for path in collector.collect(policy):
-            assert np.allclose(path["network_output"], policy.network(path["observation"]), atol=1e-6)

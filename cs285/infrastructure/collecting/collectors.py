@@ -12,10 +12,11 @@ from cs285.errors import BadInput
 from cs285.infrastructure.collecting.rollouts import EnvRunner
 from cs285.infrastructure.collecting.snapshots import Snapshot
 from cs285.infrastructure.collecting.workers import ProcessWorker, ThreadWorker, Worker
+from cs285.infrastructure.environments.agent_env import Score
 from cs285.infrastructure.environments.making import EnvRecipe
 from cs285.infrastructure.process.seeds import Stream, derive_seed
 from cs285.infrastructure.saving.state import Stateful
-from cs285.infrastructure.utils import PathDict, Score, get_pathlength
+from cs285.infrastructure.utils import PathDict, get_pathlength
 
 LARGEST_GROUP = 16
 MOST_DEFAULT_WORKERS = 7
@@ -124,7 +125,7 @@ class EpisodeCollector(Collector):
                     break
                 paths.append(path)
                 missing -= get_pathlength(path)
-        scores = [Score.of(path) for path in paths]
+        scores = [Score(float(path["reward"].sum()), get_pathlength(path)) for path in paths]
         self.returns, self.lengths = [s.raw_return for s in scores], [s.length for s in scores]
         self.new_scores = scores
         return self._count(paths)

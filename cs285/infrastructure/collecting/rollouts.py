@@ -5,12 +5,12 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from cs285.infrastructure.collecting.env_groups import Envs, SpreadEnvs
 from cs285.infrastructure.collecting.snapshots import Snapshot
-from cs285.infrastructure.environments.agent_env import AgentEnv
+from cs285.infrastructure.collecting.stepping import Envs, SpreadEnvs
+from cs285.infrastructure.environments.agent_env import AgentEnv, Score
 from cs285.infrastructure.environments.making import EnvRecipe, LimitedEnv
 from cs285.infrastructure.process.seeds import action_rng
-from cs285.infrastructure.utils import Path, PathDict, Score, sample_trajectories
+from cs285.infrastructure.utils import Path, PathDict, sample_trajectories
 
 
 def score_episode(env: AgentEnv, snapshot: Snapshot, seed: int) -> Score:

@@ -3,9 +3,9 @@
 import contextvars
 import itertools
 import sys
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
@@ -19,8 +19,10 @@ StepLogs = Mapping[str, tf.Tensor]  # each a number, or a number for each row
 Logs = dict[str, Any]  # each a float, or an array with a number for each row
 Step = Callable[[Kind], StepLogs]
 Action = Callable[[], object]
+Asked = list[tuple[tf.Tensor, Action]]
+Until = Callable[[Kind], tf.Tensor] | None
 
-_asked: contextvars.ContextVar[list[tuple[tf.Tensor, Action]]] = contextvars.ContextVar("asked")
+_asked: contextvars.ContextVar[Asked] = contextvars.ContextVar("asked")
 
 
 def when(condition: tf.Tensor, action: Action) -> None:
@@ -32,9 +34,7 @@ def when(condition: tf.Tensor, action: Action) -> None:
         action()
 
 
-def for_each(
-    data: Minibatches[Kind] | Kind, *steps: Step[Kind], until: Callable[[Kind], tf.Tensor] | None = None
-) -> Logs:
+def for_each(data: Minibatches[Kind] | Kind, *steps: Step[Kind], until: Until[Kind] = None) -> Logs:
     """Take the steps in order, on each minibatch in turn, or once on a whole batch.
 
     A number in their logs comes back as its mean. A number for each row comes back for all the minibatches'
@@ -43,7 +43,10 @@ def for_each(
     batch, rows_kb = (data.batch, data.rows_kb) if isinstance(data, Minibatches) else (data, None)
     columns = [typed(np.asarray(column)) for column in vars(batch).values()]
     if tf.config.functions_run_eagerly():
-        return _eagerly(type(batch), columns, rows_kb, steps, until)
+        each_rows = [slice(None)] if rows_kb is None else rows_kb
+        return _eagerly(
+            (type(batch)(*[tf.constant(x[rows]) for x in columns]) for rows in each_rows), steps, until
+        )
     size = None if rows_kb is None else rows_kb.shape[1]
     key = (steps, until, size, *[(column.dtype, column.shape[1:]) for column in columns])
     if key not in (kept := kept_for(getattr(steps[0], "__self__", steps[0]))):
@@ -57,9 +60,9 @@ def for_each(
         return first.run(columns, rows_kb) | {tag: x for each in later for tag, x in each.result().items()}
 
 
-def _noting(step: Step[Kind], batch: Kind) -> tuple[StepLogs, list[tuple[tf.Tensor, Action]]]:
+def _noting(step: Step[Kind], batch: Kind) -> tuple[StepLogs, Asked]:
     """A step's logs, and its calls of `when`."""
-    asked: list[tuple[tf.Tensor, Action]] = []
+    asked: Asked = []
     token = _asked.set(asked)
     try:
         return step(batch) or {}, asked
@@ -67,18 +70,12 @@ def _noting(step: Step[Kind], batch: Kind) -> tuple[StepLogs, list[tuple[tf.Tens
         _asked.reset(token)
 
 
-def _eagerly(
-    kind: type[Kind],
-    columns: list[np.ndarray],
-    rows_kb: np.ndarray | None,
-    steps: Sequence[Step[Kind]],
-    until: Callable[[Kind], tf.Tensor] | None,
-) -> Logs:
+def _eagerly(minibatches: Iterable[Kind], steps: Sequence[Step[Kind]], until: Until[Kind]) -> Logs:
     """What the rest of this file computes, and what --eager runs."""
     values: dict[str, list[np.ndarray]] = {}
     taken = 0
-    for rows in [slice(None)] if rows_kb is None else rows_kb:
-        minibatch, asked = kind(*[tf.constant(column[rows]) for column in columns]), []
+    for minibatch in minibatches:
+        asked = []
         if until and until(minibatch):
             break
         for step in steps:
@@ -100,7 +97,8 @@ class _Traced:
         def function(*columns: tf.Tensor) -> tuple[dict[str, tf.Tensor], list[tf.Tensor]]:
             logs, asked = _noting(step, kind(*columns))
             self.actions = [action for _, action in asked]
-            numbers = {tag: tf.cast(value, tf.float32) for tag, value in logs.items()}
+            values = {tag: tf.convert_to_tensor(value) for tag, value in logs.items()}
+            numbers = {tag: x if x.shape.rank else tf.cast(x, tf.float32) for tag, x in values.items()}
             return numbers, [tf.cast(condition, tf.float32) for condition, _ in asked]
 
         with tracing:
@@ -109,10 +107,7 @@ class _Traced:
 
 
 def _plan(
-    kind: type[Kind],
-    specs: list[tf.TensorSpec],
-    steps: Sequence[Step[Kind]],
-    until: Callable[[Kind], tf.Tensor] | None,
+    kind: type[Kind], specs: list[tf.TensorSpec], steps: Sequence[Step[Kind]], until: Until[Kind]
 ) -> "list[_Loop]":
     """One loop. But steps that cannot affect each other get a loop each, and so a core each."""
     traced = [_Traced(kind, specs, step) for step in steps]
@@ -125,12 +120,20 @@ def _plan(
     return [_Loop([step], None, xla) for step in traced]
 
 
+class _Position(NamedTuple):
+    k: tf.Tensor  # the next minibatch
+    stopped: tf.Tensor
+    sums: tf.Tensor  # of each log that is a number
+    due: tf.Tensor  # for each action
+    per_row: list[tf.Tensor]  # each other log, [K, B]
+
+
 class _Loop:
     def __init__(self, steps: list[_Traced], stop: _Traced | None, xla: bool) -> None:
         self._steps, self._stop, self._xla, self._has_run = steps, stop, xla, False
         logs = {tag: x for step in steps for tag, x in step.graph.structured_outputs[0].items()}
         self._tags = [tag for tag, x in logs.items() if x.shape.rank == 0]
-        self._row_tags = [tag for tag in logs if tag not in self._tags]
+        self._row_tags = {tag: x.dtype for tag, x in logs.items() if tag not in self._tags}
         self._actions = [action for step in steps for action in step.actions]
         self._room = (0, 0)  # the rows and the minibatches that XLA has compiled for
         self._loop = tf.autograph.experimental.do_not_convert(self._graph)
@@ -140,7 +143,7 @@ class _Loop:
         end, done, stopped = 1 if rows_kb is None else len(rows_kb), 0, 0.0
         if self._xla and rows_kb is not None:
             columns, rows_kb = self._padded(columns, rows_kb)
-        sums, per_row = [0.0] * len(self._tags), [0.0] * len(self._row_tags)
+        sums, per_row = [0.0] * len(self._tags), [0] * len(self._row_tags)
         while done < end and not stopped:  # the compiled loop pauses wherever an action is due
             numbers, *rows = self._call(*columns, () if rows_kb is None else (rows_kb, done, end))
             position, stopped, *rest = numbers.tolist()
@@ -157,9 +160,8 @@ class _Loop:
         if (sizes := (len(columns[0]), len(rows_kb))) == self._room:
             return columns, rows_kb
         rows, count = self._room = max(sizes[0], self._room[0]), max(sizes[1], self._room[1])
-        return [np.resize(x, (rows, *x.shape[1:])) for x in columns], np.resize(
-            rows_kb, (count, rows_kb.shape[1])
-        )
+        padded = [np.resize(x, (rows, *x.shape[1:])) for x in columns]
+        return padded, np.resize(rows_kb, (count, rows_kb.shape[1]))
 
     def _call(self, *args: object) -> tuple[np.ndarray, ...]:
         try:
@@ -173,46 +175,41 @@ class _Loop:
         return results
 
     def _graph(self, *args: Any) -> tuple[tf.Tensor, ...]:
-        """Gives [position, stopped, sums of the logs, actions that are due], then each log of rows [K, B]."""
+        """Gives the last position, with all of its numbers in one tensor, since each costs a copy."""
         *columns, minibatches = args
+        rows_kb, start, end = minibatches or (None, 0, 1)
+        shape = tf.shape(rows_kb) if minibatches else (1, tf.shape(columns[0])[0])
         sums, due = tf.zeros(len(self._tags)), tf.zeros(len(self._actions))
-        if minibatches:
-            rows_kb, start, end = minibatches
-            per_row = [tf.zeros(tf.shape(rows_kb)) for _ in self._row_tags]
-        else:
-            start, per_row = tf.constant(0), [tf.zeros((1, tf.shape(columns[0])[0])) for _ in self._row_tags]
-
-        def advance(
-            k: tf.Tensor, stopped: tf.Tensor, sums: tf.Tensor, due: tf.Tensor, per_row: list[tf.Tensor]
-        ) -> Any:
-            minibatch = [tf.gather(x, tf.gather(rows_kb, k)) for x in columns] if minibatches else columns
-
-            def take_steps() -> Any:
-                results = [step.graph(*minibatch) for step in self._steps]
-                logs = {tag: x for each, _ in results for tag, x in each.items()}
-                added = [
-                    tf.tensor_scatter_nd_update(x, [[k]], logs[tag][None])
-                    for tag, x in zip(self._row_tags, per_row, strict=True)
-                ]
-                conditions = tf.convert_to_tensor([x for _, each in results for x in each], tf.float32)
-                return (
-                    k + 1,
-                    stopped,
-                    sums + tf.convert_to_tensor([logs[tag] for tag in self._tags], tf.float32),
-                    conditions,
-                    added,
-                )
-
-            if not self._stop:
-                return take_steps()
-            stops = self._stop.graph(*minibatch)[0]["stop"]
-            return tf.cond(stops > 0, lambda: (k, stops, sums, due, per_row), take_steps)
-
-        def goes_on(k: tf.Tensor, stopped: tf.Tensor, _: tf.Tensor, due: tf.Tensor, __: object) -> tf.Tensor:
-            return (k < end) & (stopped + tf.reduce_sum(due) == 0)
-
-        state = (start, tf.constant(0.0), sums, due, per_row)
-        k, stopped, sums, due, per_row = (
-            tf.while_loop(goes_on, advance, state) if minibatches else advance(*state)
+        first = _Position(
+            tf.identity(start),
+            tf.zeros(()),
+            sums,
+            due,
+            [tf.zeros(shape, dtype) for dtype in self._row_tags.values()],
         )
-        return tf.concat([[tf.cast(k, tf.float32), stopped], sums, due], axis=0), *per_row
+
+        def advance(at: _Position) -> list[_Position]:
+            minibatch = [tf.gather(x, tf.gather(rows_kb, at.k)) for x in columns] if minibatches else columns
+            if not self._stop:
+                return [self._after_steps(at, minibatch)]
+            stops = self._stop.graph(*minibatch)[0]["stop"]
+            return [
+                tf.cond(
+                    stops > 0, lambda: at._replace(stopped=stops), lambda: self._after_steps(at, minibatch)
+                )
+            ]
+
+        def goes_on(at: _Position) -> tf.Tensor:
+            return (at.k < end) & (at.stopped + tf.reduce_sum(at.due) == 0)
+
+        (at,) = tf.while_loop(goes_on, advance, [first]) if minibatches else advance(first)
+        return tf.concat([[tf.cast(at.k, tf.float32), at.stopped], at.sums, at.due], axis=0), *at.per_row
+
+    def _after_steps(self, at: _Position, minibatch: list[tf.Tensor]) -> _Position:
+        results = [step.graph(*minibatch) for step in self._steps]
+        logs = {tag: x for each, _ in results for tag, x in each.items()}
+        sums = at.sums + tf.convert_to_tensor([logs[tag] for tag in self._tags], tf.float32)
+        due = tf.convert_to_tensor([x for _, each in results for x in each], tf.float32)
+        pairs = zip(at.per_row, self._row_tags, strict=True)
+        per_row = [tf.tensor_scatter_nd_update(x, [[at.k]], logs[tag][None]) for x, tag in pairs]
+        return _Position(at.k + 1, at.stopped, sums, due, per_row)

@@ -12,7 +12,9 @@ import textwrap
 from collections.abc import Callable
 from types import CodeType
 
-STOCK = "03eae72 4a4f244 864d2f1 95cd807 98b690c b618920 d51df56 dc949d9 e387dc5 f412884 ffa7a78"
+STOCK = (
+    "03eae72 1ced739 4a4f244 635af2e 6a5953e 95cd807 98b690c b618920 d51df56 dc949d9 e387dc5 f412884 ffa7a78"
+)
 
 
 def is_stock(method: Callable[..., object]) -> bool:

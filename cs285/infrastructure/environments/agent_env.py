@@ -3,7 +3,7 @@
 import collections
 import math
 import traceback
-from typing import Any
+from typing import Any, NamedTuple
 
 import gymnasium as gym
 import numpy as np
@@ -13,6 +13,13 @@ from cs285.infrastructure.atari_wrappers import is_atari
 from cs285.infrastructure.environments.frames import join_frames
 from cs285.infrastructure.environments.observations import View
 from cs285.infrastructure.environments.spaces import Spaces
+
+
+class Score(NamedTuple):
+    """A finished episode, or a whole Atari game."""
+
+    raw_return: float
+    length: int
 
 
 class AgentEnv(gym.Wrapper[np.ndarray, Any, Any, Any]):

@@ -20,11 +20,10 @@ from cs285.configs import RunConfig
 from cs285.configs.families import MUJOCO_TASKS
 from cs285.errors import BadInput
 from cs285.infrastructure.atari_wrappers import FRAME_SKIP, SCORE, Env, is_atari, wrap_deepmind
-from cs285.infrastructure.environments.agent_env import AgentEnv
+from cs285.infrastructure.environments.agent_env import AgentEnv, Score
 from cs285.infrastructure.environments.observations import View
 from cs285.infrastructure.environments.spaces import Spaces
 from cs285.infrastructure.process.seeds import borrowed_globals, seed_globals
-from cs285.infrastructure.utils import Score
 
 EnvFactory = Callable[..., Env]
 Config = TypeVar("Config", bound=RunConfig)

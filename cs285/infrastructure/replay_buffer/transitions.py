@@ -112,28 +112,28 @@ class MemoryOptimizedReplayBuffer(Stateful):
 
     def sample(self, batch_size: int, beta: float = 1.0) -> Transitions:
         """`beta` is how much of prioritised replay's bias the weights undo."""
-        first_n = last_n = self._draw_slots(batch_size)
+        first_slot_n = last_slot_n = self._draw_slots(batch_size)
         ones_n = np.ones(batch_size, np.float32)
-        re_n, steps_n = self.reward[first_n], ones_n.copy()
+        re_n, steps_n = self.reward[first_slot_n], ones_n.copy()
         goes_on_n: Any = True
         for k in range(1, self.n_step):  # stop at an episode's end, and at the newest frame
-            next_n = self._shift(last_n, 1)
-            goes_on_n &= ~self.terminal[last_n] & self.ready[next_n]
-            last_n = np.where(goes_on_n, next_n, last_n)
+            next_n = self._shift(last_slot_n, 1)
+            goes_on_n &= ~self.terminal[last_slot_n] & self.ready[next_n]
+            last_slot_n = np.where(goes_on_n, next_n, last_slot_n)
             re_n += goes_on_n * self.reward[next_n] * self.discount**k
             steps_n += goes_on_n
-        weight_n = self.priorities.weights(first_n, beta) if self.priorities else ones_n
-        ob_no, next_ob_no = self._observations(first_n), self._observations(self._shift(last_n, 1))
-        terminal_n = self.terminal[last_n].astype(np.float32)
+        weight_n = self.priorities.weights(first_slot_n, beta) if self.priorities else ones_n
+        ob_no, next_ob_no = self._observations(first_slot_n), self._observations(self._shift(last_slot_n, 1))
+        terminal_n = self.terminal[last_slot_n].astype(np.float32)
         return Transitions(
             ob_no,
-            self.action[first_n],
+            self.action[first_slot_n],
             re_n,
             next_ob_no,
             terminal_n,
             self.discount**steps_n,
             weight_n,
-            first_n,
+            first_slot_n,
         )
 
     def _draw_slots(self, count: int) -> np.ndarray:

@@ -10,8 +10,8 @@ import math
 import statistics
 from collections.abc import Callable, Sequence
 
+from cs285.infrastructure.environments.agent_env import Score
 from cs285.infrastructure.saving.state import State
-from cs285.infrastructure.utils import Score
 
 PLACES = {"eval": 4, "train": 3, "earlier": 1}  # `earlier` is the winner from before a stop
 MOST_EPISODES_A_ROUND = 15

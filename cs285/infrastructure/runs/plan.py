@@ -1,7 +1,6 @@
 """From what the user asked for to a run that can start. All checks that need no TensorFlow are here."""
 
 import dataclasses
-import functools
 import os
 import sys
 from pathlib import Path
@@ -21,30 +20,22 @@ from cs285.infrastructure.runs.checkpoints import read_run
 from cs285.infrastructure.runs.memory import check_memory
 from cs285.infrastructure.saving.state import State
 
-GUESSED = ("ep_len", "observation_scale")
-NETWORK_SETTINGS = (
+NETWORK_SETTINGS = set(
     "n_layers size activation weight_init cnn pad_images observation_scale subtract_background "
-    "critic_n_layers critic_size"
-).split()
+    "critic_n_layers critic_size".split()
+)
 
 
 @dataclasses.dataclass
 class RunPlan:
     asked: RunConfig  # before the preset
-    inherited: dict[str, Any]  # from the run that --init_from names, or from playing the env
+    inherited: dict[str, Any]  # from the run that --init_from names
+    params: RunConfig
     spaces: Spaces
-    env_fn: EnvFactory | None
+    recipe: EnvRecipe
     notes: list[str]
     source: State | None  # the checkpoint that --init_from names
-    guessed_ep_len: int | None = None
-
-    @functools.cached_property
-    def params(self) -> RunConfig:
-        return self.asked.for_env(self.spaces.family, self.inherited)
-
-    @property
-    def recipe(self) -> EnvRecipe:
-        return EnvRecipe.of(self.params, self.env_fn)
+    guessed_ep_len: int | None
 
     def with_length(self, length: int, params: RunConfig, done: int, chosen: dict[str, Any]) -> RunConfig:
         """For `run_training_loop(length)`, when the run has `params` and has got as far as `done`."""
@@ -54,9 +45,7 @@ class RunPlan:
         span = max(length, planned) if is_chunk else length
         if not done and self.asked.named is not None:
             anew = self.asked.changed(**{setting: span}).for_env(self.spaces.family, self.inherited).values()
-            params = params.changed(
-                **{name: x for name, x in anew.items() if x != getattr(self.params, name)}
-            )
+            params = params.changed(**{k: x for k, x in anew.items() if x != getattr(self.params, k)})
         elif "schedule_timesteps" not in chosen or self.asked.named is None:
             params = params.trained_to(span)
         return params.changed(**{setting: length})
@@ -88,29 +77,26 @@ def plan_run(
         notes += advice(asked) if not env_fn else []
     if not env_is_named and (origin := asked.resume or asked.init_from):
         check_saved_env_name(asked.env_name, origin)
-    first_look = asked.changed(**inherited)
-    with EnvRecipe.of(first_look, env_fn).make() as env:
+    with EnvRecipe.of(asked.changed(**inherited), env_fn).make() as env:
         params, spaces = resolve(asked.for_env(env.spaces.family, inherited), env)
     guessed_ep_len = None
     if not saved:
         _check_network_settings(asked, spaces, own_network)
         if env.limit_is_guess:
             ep_len, ends_itself = probing.guess_ep_len(params, env_fn)
-            inherited["ep_len"], guessed_ep_len = ep_len, ep_len if ends_itself else None
+            asked, guessed_ep_len = asked.changed(ep_len=ep_len), ep_len if ends_itself else None
             if not ends_itself:
                 notes.append(f"the env has no time limit, so episodes end after {ep_len} steps (--ep_len).")
         if not (source or own_network or params.observation_scale) and spaces.divisors.max() >= 255:
-            inherited["observation_scale"] = probing.guess_observation_scale(params, env_fn)
-        # None, named or not, leaves these two to us.
-        asked = asked.changed(
-            **{k: x for k, x in inherited.items() if k in GUESSED and getattr(asked, k) is None}
-        )
-    plan = RunPlan(asked, inherited, spaces, env_fn, notes, source, guessed_ep_len)
-    _, plan.spaces = resolve(plan.params, spaces)
+            asked = asked.changed(observation_scale=probing.guess_observation_scale(params, env_fn))
+    params, spaces = resolve(asked.for_env(spaces.family, inherited), spaces)
+    plan = RunPlan(
+        asked, inherited, params, spaces, EnvRecipe.of(params, env_fn), notes, source, guessed_ep_len
+    )
     if saved:
-        Spaces.from_description(saved["spaces"]).check_unchanged(plan.spaces)
+        Spaces.from_description(saved["spaces"]).check_unchanged(spaces)
     if source:
-        Spaces.from_description(source["spaces"]).check_fits(plan.spaces)
+        Spaces.from_description(source["spaces"]).check_fits(spaces)
     if env_fn:
         probing.check_makes_new_envs(params, env_fn)
     notes += check_memory(params, spaces)
@@ -120,18 +106,14 @@ def plan_run(
 
 
 def _check_network_settings(asked: RunConfig, spaces: Spaces, own_network: bool) -> None:
-    chosen = asked.chosen() if asked.named is not None else {}
-    if chosen.get("observation_scale") and not any(map(holds_bytes, parts_of(spaces.observation))):
-        raise BadInput(
-            f"--observation_scale has no effect on {spaces.observation}, which holds no bytes or pixels."
-        )
-    for name in NETWORK_SETTINGS if own_network else ():
-        if (
-            chosen.get(name)
-            and chosen[name] != asked.defaults()[name]
-            and not (name == "size" and chosen.get("use_sde"))
-        ):
-            raise BadInput(f"{name} has no effect with a network of your own. Leave it out.")
+    defaults, named = asked.defaults(), asked.chosen() if asked.named is not None else {}
+    changed = {name for name, value in named.items() if value and value != defaults[name]}
+    if "observation_scale" in changed and not any(map(holds_bytes, parts_of(spaces.observation))):
+        raise BadInput(f"--observation_scale has no effect on {spaces.observation}, which holds no bytes.")
+    if "use_sde" in changed:  # its noise reads that many of the network's outputs
+        changed.discard("size")
+    if own_network and (lost := changed & NETWORK_SETTINGS):
+        raise BadInput(f"{min(lost)} has no effect with a network of your own. Leave it out.")
 
 
 def check_own_parts(saved: State, given: dict[str, Any]) -> None:

@@ -15,6 +15,7 @@ from cs285.errors import BadInput, RunFailed
 from cs285.infrastructure.collecting.collectors import Collector
 from cs285.infrastructure.collecting.rollouts import EnvRunner
 from cs285.infrastructure.collecting.snapshots import Snapshot
+from cs285.infrastructure.environments.agent_env import Score
 from cs285.infrastructure.environments.making import EnvRecipe
 from cs285.infrastructure.logger import Logger
 from cs285.infrastructure.process import console
@@ -22,7 +23,6 @@ from cs285.infrastructure.process.seeds import Stream, derive_seed
 from cs285.infrastructure.reporting.videos import film
 from cs285.infrastructure.runs.best import Contender
 from cs285.infrastructure.saving.state import Stateful
-from cs285.infrastructure.utils import Score
 
 Scalars = dict[str, float]
 

@@ -168,7 +168,7 @@ class Run:
         agent_class = agent_class or params.agent()
         with self.collector.recipe.make() as env:
             agent: BaseAgent[Any] = agent_class(env, params, **({"network": network} if network else {}))
-        agent.has_own_env = self._plan.env_fn is not None
+        agent.has_own_env = callable(self._plan.recipe.source)
         self.params = self.collector.params = agent.agent_params  # which its own code may have changed
         if is_new:
             agent.check_networks()

@@ -8,12 +8,12 @@ from typing import TYPE_CHECKING, Any
 from cs285.configs.saved import as_saved
 from cs285.errors import BadInput, Diverged
 from cs285.infrastructure.collecting.collectors import Collector, EpisodeCollector
+from cs285.infrastructure.environments.agent_env import Score
 from cs285.infrastructure.process.seeds import Stream, derive_seed
 from cs285.infrastructure.runs.best import Contender, Shortlist, playoff
 from cs285.infrastructure.runs.checkpoints import REPLAY, Checkpoints
 from cs285.infrastructure.runs.reporter import Reporter
 from cs285.infrastructure.saving.state import State, all_finite
-from cs285.infrastructure.utils import Score
 
 if TYPE_CHECKING:
     from cs285.agents.base_agent import BaseAgent

@@ -6,9 +6,9 @@ import itertools
 import numpy as np
 
 from cs285.infrastructure.collecting.workers import ProcessWorker, Worker
+from cs285.infrastructure.environments.agent_env import Score
 from cs285.infrastructure.environments.making import EnvRecipe, LimitedEnv
 from cs285.infrastructure.process.seeds import Stream, derive_seed, seed_globals
-from cs285.infrastructure.utils import Score
 
 # reward, next observation, terminal, truncated, and the score of an episode that has just ended
 Outcome = tuple[float, np.ndarray, bool, bool, Score | None]
