@@ -19,7 +19,7 @@ class TD3Config(OffPolicyConfig):
     """Train with twin delayed deep deterministic policy gradients."""
 
     env_name: str = "Pendulum-v1"
-    num_timesteps: int = 20_000
+    num_timesteps: int = 16_000
     num_envs: int = 4
     learning_rate: float = 2e-3
     discount: float = 0.98
@@ -60,7 +60,7 @@ class TD3Agent(OffPolicyAgent):
         params, spaces = self.agent_params, self.spaces
         if not (spaces.continuous and spaces.action.is_bounded()) or spaces.pixels:
             raise BadInput(f"TD3 needs vector observations and bounded Box actions, not {spaces.action}.")
-        build = network or network_builder(params)
+        build = network or network_builder(params, spaces)
         self.actor = TD3Policy(spaces, build, params.action_noise)
         inputs = (spaces.input_shape[0] + len(self.actor.low),)
         self.critics, self.targets = ([build(inputs, 1) for _ in range(2)] for _ in range(2))

@@ -69,7 +69,7 @@ def test_private_parts_of_tensorflow_and_keras_are_in_one_file():
                 name for name in imports(source) if name.startswith(("tensorflow.python", "keras.src"))
             ]
             if "engine" in source or "tensorflow" in source:
-                assert not re.findall(r"(?<!self)(?<!super\(\))\._[a-z]\w*", source), module
+                assert not re.findall(r"(?<!self)(?<!super\(\))\._(?!replace)[a-z]\w*", source), module
 
 
 def test_no_other_file_asks_which_algorithm_it_has():

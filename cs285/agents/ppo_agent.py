@@ -49,15 +49,10 @@ class PPOAgent(OnPolicyAgent[PPOConfig]):
         return loss
 
     def actor_step(self, batch: Advantages) -> StepLogs:
+        params, actor = self.agent_params, self.actor
         with tf.GradientTape() as tape:
             loss = self.actor_loss(batch)
-        minimize(
-            self.actor.optimizer,
-            loss,
-            self.actor.trainable_variables,
-            self.agent_params.max_grad_norm,
-            tape=tape,
-        )
+        minimize(actor.optimizer, loss, actor.trainable_variables, params.max_grad_norm, tape=tape)
         return {"Actor_Loss": loss}
 
     def critic_step(self, batch: Advantages, weight: float = 1.0) -> StepLogs:

@@ -132,6 +132,9 @@ class RunConfig:
         values = dict(given.kwargs or {})
         changes = frozenset(itertools.takewhile(lambda name: name != "named", values))
         if (before := values.get("named", frozenset())) is not None:
+            if not changes and values.keys() > before | {"named"}:  # from `dataclasses.asdict`, then edited
+                shown = cls(**{name: values[name] for name in before}).values()
+                changes = frozenset(k for k, x in values.items() if k != "named" and x != shown.get(k, ...))
             return {name: values[name] for name in changes | before} | {"named": changes | before}
         if "preset" in changes:
             raise ValueError("these settings have their preset filled in already. Make a new config")
@@ -194,13 +197,17 @@ class RunConfig:
 
     def changed(self, **changes: Any) -> Self:
         named = None if self.named is None else self.named | changes.keys()
-        return self.create(named=named, **self.values() | changes)
+        return self.create(named=named, **self.chosen() | changes)
 
     def for_env(self, family: Family, inherited: dict[str, Any] | None = None) -> Self:
         """These settings with `inherited` ones and then the preset filled in beneath, checked as a whole."""
         params = self
         if self.named is not None:
-            beneath = self.create(named=None, **self._preset_values(family) | (inherited or {}))
+            # A default that the user's own subclass declares is a choice, and wins over the preset.
+            theirs = (kind for kind in type(self).__mro__ if not kind.__module__.startswith("cs285."))
+            own = {name for kind in theirs for name in inspect.get_annotations(kind)}
+            preset = {name: x for name, x in self._preset_values(family).items() if name not in own}
+            beneath = self.create(named=None, **preset | (inherited or {}))
             params = beneath.changed(**self.chosen())
             params.refuse_without_effect(self.chosen(), beneath, family)
             params = params.changed(**params._derived_values(self.chosen()))
@@ -293,6 +300,7 @@ class RunConfig:
             | unless(
                 self.eval_batch_size, "with --eval_batch_size 0, which turns evaluation off", "eval_freq"
             )
+            | unless(self.evaluates or not self.eval_batch_size, "while logs are off", "eval_batch_size")
             | unless(self._has_hidden_layers, "with --n_layers 0", "size", "activation")
         )
 
@@ -314,7 +322,7 @@ class RunConfig:
 
 @functools.cache
 def checked_subclass(base: Any, algorithm: str, *added: str) -> Any:
-    """For a user's class that is a plain dataclass, or not even that, and for settings that a run has added."""
+    """For a user's class that checks no values yet, and for settings that a saved run has added."""
     own = {} if "__dataclass_fields__" in vars(base) else inspect.get_annotations(base)
     namespace = {"__annotations__": own | dict.fromkeys(added, Any), "__module__": base.__module__}
     return settings(type(base.__name__, (base,), namespace | dict.fromkeys(added) | {"algorithm": algorithm}))

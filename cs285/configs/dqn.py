@@ -100,6 +100,8 @@ class DQNConfig(OffPolicyConfig, ScheduledConfig):
             fitted["epsilon_steps"] = 1
         if chosen.keys() & {"final_lr_factor", "lr_decay_end"}:  # a schedule of the user's own
             fitted["late_lr_factor"] = None
+        if self.epsilon_late is not None and (chosen.get("epsilon_steps") or 0) > self.horizon / 8:
+            fitted["epsilon_late_steps"] = self.epsilon_steps
         if self.epsilon_final < (self.epsilon_late or 0):
             fitted["epsilon_late"] = None
         return super()._derived_values(chosen) | {k: v for k, v in fitted.items() if k not in chosen}

@@ -105,7 +105,9 @@ PPO_BY_ENV: dict[str, Values] = {
         log_std_init=-2.0,
         normalize_rewards=False,
     ),
-    "BipedalWalker": dict(num_timesteps=2_000_000),
+    "BipedalWalker": dict(
+        num_timesteps=3_000_000, size=128, discount=0.995, learning_rate=5e-4, n_steps=500, batch_size=250
+    ),
     # With less noise, a hopper may resolve for standing still.
     "Hopper": dict(n_steps=500, batch_size=250, discount=0.995, learning_rate=5e-4, log_std_init=0.0),
     "Walker2d": dict(learning_rate=4e-4, log_std_init=-1.0),

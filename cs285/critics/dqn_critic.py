@@ -43,10 +43,8 @@ class DQNCritic(BaseCritic):
 
     def update(self, batch: Transitions) -> Logs:
         """A `step` on each `batch_size` rows in turn. Returns the mean logs."""
-        hparams = self.hparams
-        return for_each(
-            batch.minibatches(hparams.batch_size, hparams.num_critic_updates_per_agent_update), self.step
-        )
+        repeats = self.hparams.num_critic_updates_per_agent_update
+        return for_each(batch.minibatches(self.hparams.batch_size, repeats), self.step)
 
     def step(self, batch: Transitions) -> StepLogs:
         """One update, on one minibatch."""

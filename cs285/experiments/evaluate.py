@@ -13,7 +13,7 @@ from cs285.experiments.loading import agent_from
 from cs285.experiments.statistics import Estimate
 from cs285.infrastructure.collecting.rollouts import score_episode
 from cs285.infrastructure.collecting.snapshots import Snapshot
-from cs285.infrastructure.environments.making import EnvFactory, EnvRecipe, LimitedEnv
+from cs285.infrastructure.environments.making import SUCCESSORS, EnvFactory, EnvRecipe, LimitedEnv
 from cs285.infrastructure.environments.probing import guess_ep_len
 from cs285.infrastructure.environments.spaces import Spaces
 from cs285.infrastructure.process import console
@@ -122,7 +122,7 @@ def evaluate_command(
         raise BadInput("This policy takes the best action by Q, so there is nothing to --sample.")
     if env_name is None:
         check_saved_env_name(params.env_name, run)
-    elif env_name != params.env_name:
+    elif SUCCESSORS.get(env_name, env_name) != params.env_name:
         params = params.changed(env_name=env_name, env_kwargs={}, ep_len=None)
     params = params if env_kwargs is None else params.changed(env_kwargs=env_kwargs)
     if env_name and not params.ep_len:

@@ -31,4 +31,4 @@ class RL_Trainer(Run):
                         logs = agent.learn()
                 # 4. Report.
                 self.report(logs)
-        return self.reporter.latest
+        return dict(self.reporter.latest)

@@ -138,7 +138,9 @@ def network_builder(params: RunConfig, spaces: Spaces | None = None, **changes: 
         mlp = build_mlp(input_shape[0], output_size, **options)
         if not spaces or (spaces.divisors == 1).all() or getattr(params, "normalize_observations", False):
             return mlp
-        return keras.Sequential([keras.Input(input_shape), Standardize(spaces.divisors, math.inf), mlp])
+        divisors = np.ones(input_shape)  # a critic's input may go on with an action
+        divisors[: len(spaces.divisors)] = spaces.divisors
+        return keras.Sequential([keras.Input(input_shape), Standardize(divisors, math.inf), mlp])
 
     return build
 

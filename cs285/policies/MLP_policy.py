@@ -1,5 +1,6 @@
 """Stochastic policies: a network, and a head that makes a distribution of its outputs."""
 
+import os
 from collections.abc import Callable
 from typing import Any, Self
 
@@ -75,6 +76,12 @@ class MLPPolicy(BasePolicy):
         # Until you override or edit this or `distribution`, an equal in NumPy plays the env: see `in_numpy`.
         pi = self.distribution(ob_no)
         return pi.mode() if seed is None else pi.sample(seed=seed)
+
+    def restore(self, filepath: str | os.PathLike[str]) -> None:
+        """The learning rate stays this policy's own."""
+        rate = float(self.optimizer.learning_rate)
+        super().restore(filepath)
+        self.optimizer.learning_rate.assign(rate)
 
     def in_numpy(self, network: Network) -> Snapshot:
         return self.head.in_numpy(network)

@@ -63,6 +63,33 @@ def test_an_overridden_distribution_acts_and_learns(trainer, monkeypatch, algori
     assert returns_at_the_end(trainer(algorithm, parts=PAYS, eval_batch_size=9)) == (6, 6)
 
 
+@pytest.mark.parametrize("passes_it_on", [False, True])
+def test_an_override_is_evaluated_with_the_most_likely_action(train, passes_it_on):
+    agent = train("ppo").agent
+    stock, likeliest = agent.actor.get_action, evaluate(agent, 3)
+    agent.actor.get_action = (
+        (lambda obs, **more: stock(obs, **more)) if passes_it_on else lambda obs: stock(obs)
+    )
+    assert_array_equal(evaluate(agent, 3), likeliest)
+
+
+def test_own_networks_come_along_with_init_from_and_late_ones_are_named(train, trainer):
+    class Mine(PGAgent):
+        def build(self, network):
+            super().build(network)
+            self.extra, self.late, self.dice = small_network(), None, np.random.RandomState()
+
+    parts = dict(agent_class=Mine)
+    source = train("pg", parts=parts)
+    tuned = trainer("pg", parts=parts, init_from=source.logdir, seed=2).agent
+    assert_array_equal(tuned.extra.weights[0], source.agent.extra.weights[0])
+    assert cs285.load(source.logdir, **parts).dice.rand() == source.agent.dice.rand()
+    source.agent.late = small_network()
+    source.run_training_loop(4)
+    with pytest.raises(BadInput, match="'late', which Mine must make in `build`"):
+        cs285.load(source.logdir, **parts)
+
+
 def test_dqns_overridden_actions_act(trainer):
     made = trainer("dqn", parts=PAYS, eval_batch_size=9, **GREEDY["dqn"])
     made.agent.actor.actions = lambda ob_no, seed: tf.ones(tf.shape(ob_no)[:1], tf.int32)

@@ -188,3 +188,29 @@ def test_dqn_is_tuned_by_default_and_leaves_double_q_to_its_flag():
 def test_settings_that_are_known_to_fail_say_what_works(command):
     short = ["--env_name", "Pendulum-v1", "-n", 1]
     assert "cs285 ppo" in command("pg", *short).err and not command("pg", *short, "--discount", 0.9).err
+
+
+def test_edits_through_asdict_and_a_subclasss_defaults_win_over_the_preset():
+    edited = PPOConfig(**dataclasses.asdict(PPOConfig(size=9)) | {"learning_rate": 7e-5})
+    assert edited.chosen() == {"size": 9, "learning_rate": 7e-5}
+
+    @dataclasses.dataclass(frozen=True)
+    class Slow(PPOConfig):
+        learning_rate: float = 7e-5
+
+    assert Slow().for_env("discrete").learning_rate == 7e-5
+
+
+def test_each_call_of_the_loop_returns_its_own_logs(trainer):
+    made = trainer("ppo")
+    assert [logs["Train_EnvstepsSoFar"] for logs in list(map(made.run_training_loop, (128, 256)))] == [
+        128,
+        256,
+    ]
+
+
+def test_a_late_epsilon_waits_for_a_named_fall(trainer):
+    assert (
+        trainer("dqn", epsilon_steps=300, epsilon_final=0.5, epsilon_late=0).agent.exploration.value(150)
+        == 0.75
+    )

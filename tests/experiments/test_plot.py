@@ -1,5 +1,6 @@
 """`cs285 plot`, judged by what is in its figures."""
 
+import functools
 import json
 
 import numpy as np
@@ -12,6 +13,7 @@ from PIL import Image
 from tensorboard.compat.proto.event_pb2 import Event
 from tensorboard.compat.proto.summary_pb2 import Summary
 from tensorboard.summary.writer.record_writer import RecordWriter
+from toy_envs import Counter
 
 from cs285.configs import CONFIGS
 from cs285.experiments import reference
@@ -133,6 +135,13 @@ def test_only_true_seeds_are_averaged(logged, command, figures):
         "fixed": [[100], [1]],
         "agent_class=Mine": [[100], [3]],
     }
+
+
+def test_runs_on_other_envs_of_your_own_are_not_averaged(train, command, figures):
+    for seed, length in [(1, 3), (2, 3), (3, 4)]:
+        train("pg", seed=seed, n_iter=1, parts=dict(env_fn=functools.partial(Counter, length)))
+    command("plot", ".")
+    assert list(lines(figures[-1])) == ["env_fn=Counter[3] (2 seeds)", "env_fn=Counter[4]"]
 
 
 def test_every_event_file_is_drawn(logged, tmp_path, command, figures):

@@ -67,6 +67,13 @@ def test_training_on_keeps_a_better_best(train, trainer):
     assert_array_equal(weights(cs285.load(first.logdir, best=True)), best)
 
 
+def test_a_short_resume_does_not_overturn_a_well_measured_best(train, capsys):
+    run = train("pg", n_iter=8, eval_batch_size=200).logdir
+    train("pg", resume=run, n_iter=9)
+    before, after = map(float, re.findall(r"Best checkpoint: (\S+) over", capsys.readouterr().out))
+    assert after >= before
+
+
 def test_the_playoff_sees_through_luck_and_keeps_to_its_steps():
     rng, regrets, played = np.random.default_rng(0), [], []
     for _ in range(200):

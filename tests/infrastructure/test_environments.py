@@ -239,3 +239,15 @@ def test_odd_atari_games_play_or_are_refused():
             assert env.reset(seed=0)[0].shape == (84, 84, 1)
     with pytest.raises(BadInput, match="continuous"):
         atari("ALE/Pong-v5", continuous=True)
+
+
+def test_a_normalising_wrapper_and_another_env_on_resume_are_named(train, trainer, capsys):
+    own = dict(env_fn=lambda: gym.wrappers.NormalizeObservation(gym.make("CartPole-v1")))
+    train("pg", parts=own)
+    assert "starts afresh in each evaluation" in capsys.readouterr().err
+    with pytest.raises(BadInput, match="had no env_fn"):
+        trainer("pg", parts=own, resume=train("pg").logdir)
+
+
+def test_each_byte_of_a_vector_has_its_own_scale():
+    assert_array_equal(Spaces(Box(0, np.uint8([1, 200]), dtype=np.uint8), Discrete(2)).divisors, [1, 200])

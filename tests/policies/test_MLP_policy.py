@@ -45,6 +45,8 @@ def test_all_60_numbers_train_and_survive_saving(tmp_path):
     other.restore(tmp_path / "policy")
     assert policy.update(*batch) == other.update(*batch)
     assert_array_equal(flat(other), flat(policy))  # so Adam's moments came too
+    (slower := MLPPolicyPG(2, 4, 1, 8, 0.25)).restore(tmp_path / "policy")
+    assert float(slower.optimizer.learning_rate) == 0.25
     with pytest.raises(BadInput, match="shapes"):
         MLPPolicyPG(2, 4, 1, 9).restore(tmp_path / "policy")
 

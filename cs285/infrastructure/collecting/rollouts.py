@@ -9,7 +9,7 @@ from cs285.infrastructure.collecting.snapshots import Snapshot
 from cs285.infrastructure.collecting.stepping import Envs, SpreadEnvs
 from cs285.infrastructure.environments.agent_env import AgentEnv, Score
 from cs285.infrastructure.environments.making import EnvRecipe, LimitedEnv
-from cs285.infrastructure.process.seeds import action_rng
+from cs285.infrastructure.process.seeds import action_rng, borrowed_globals
 from cs285.infrastructure.utils import Path, PathDict, sample_trajectories
 
 
@@ -67,7 +67,7 @@ class EnvRunner:
 
     def score_episode(self, snapshot: Snapshot, seed: int) -> Score:
         env = self._episode_env = self._episode_env or self.recipe.make()
-        with self.recipe.isolated():
+        with borrowed_globals(seed):  # a user's policy may draw from them too
             return score_episode(env, snapshot, seed)
 
     def step_groups(

@@ -30,7 +30,7 @@ class Policy(Protocol):
 class Acting:
     def __init__(self, policy: Policy) -> None:
         self._policy, self._sampled = policy, np.empty(0)
-        self.keeps_episodes = True
+        self.keeps_episodes, self._is_evaluating = True, False
         # Only for callers of `get_action`: a run draws from generators of its own.
         self._rng = np.random.default_rng(np.random.randint(2**31))  # noqa: NPY002 (follows the global seed)
         self._likeliest = Compiled(lambda ob_no: policy.actions(ob_no, None))
@@ -49,6 +49,7 @@ class Acting:
         return Called(self._call)
 
     def choose(self, ob_no: np.ndarray, deterministic: bool) -> np.ndarray:
+        deterministic |= self._is_evaluating  # an override may not have passed that on
         if all(map(is_stock, self._policy.mirrored())):
             snapshot = self._policy.in_numpy(self._copy()).seeded(self._rng)
             snapshot.deterministic |= deterministic
@@ -63,14 +64,13 @@ class Acting:
 
     def _call(self, ob_no: np.ndarray, deterministic: bool, rng: np.random.Generator) -> np.ndarray:
         """`get_action`'s actions, as the buffer keeps them: counted from 0, and not yet clipped."""
-        policy, own_rng, self._rng, self._sampled = self._policy, self._rng, rng, np.empty(0)
+        policy, own_rng, self._sampled = self._policy, self._rng, np.empty(0)
+        self._rng, self._is_evaluating = rng, deterministic
         try:
-            is_asked = deterministic and "deterministic" in inspect.signature(policy.get_action).parameters
-            actions = np.asarray(
-                policy.get_action(ob_no, deterministic=True) if is_asked else policy.get_action(ob_no)
-            )
+            is_asked = deterministic and len(inspect.signature(policy.get_action).parameters) > 1
+            actions = np.asarray(policy.get_action(ob_no, **{"deterministic": True} if is_asked else {}))
         finally:
-            self._rng = own_rng
+            self._rng, self._is_evaluating = own_rng, False
         spaces = policy.spaces
         ac_na = spaces.to_action_batch(actions - getattr(spaces.action, "start", 0), len(ob_no))
         if not spaces.continuous or self._sampled.shape != ac_na.shape:

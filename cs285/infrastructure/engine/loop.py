@@ -202,7 +202,9 @@ class _Loop:
         def goes_on(at: _Position) -> tf.Tensor:
             return (at.k < end) & (at.stopped + tf.reduce_sum(at.due) == 0)
 
-        (at,) = tf.while_loop(goes_on, advance, [first]) if minibatches else advance(first)
+        (at,) = (
+            tf.while_loop(goes_on, advance, [first], parallel_iterations=1) if minibatches else advance(first)
+        )
         return tf.concat([[tf.cast(at.k, tf.float32), at.stopped], at.sums, at.due], axis=0), *at.per_row
 
     def _after_steps(self, at: _Position, minibatch: list[tf.Tensor]) -> _Position:

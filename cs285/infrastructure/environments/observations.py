@@ -68,8 +68,10 @@ def holds_bytes(space: Space[Any]) -> bool:
 def divisors(space: Space[Any], scale: float | None) -> np.ndarray:
     """What each entry of the flattened observation is divided by."""
 
-    def of(part: Any) -> float:
-        return scale or max(float(part.high.max()), 1) if holds_bytes(part) else 1
+    def of(part: Any) -> np.ndarray | float:
+        if not holds_bytes(part):
+            return 1
+        return scale or np.maximum(part.high if part.high.ndim == 1 else part.high.max(), 1)
 
     return np.concatenate([np.full(flatdim(part), of(part), np.float32) for part in parts_of(space)])
 

@@ -17,6 +17,7 @@ from cs285.infrastructure.collecting.snapshots import Snapshot
 from cs285.infrastructure.collecting.workers import ProcessWorker
 from cs285.infrastructure.environments.agent_env import AgentEnv
 from cs285.infrastructure.environments.making import EnvRecipe, LimitedEnv
+from cs285.infrastructure.process.seeds import borrowed_globals
 from cs285.infrastructure.utils import PathDict, sample_n_trajectories
 
 LONGEST_SIDE = 300
@@ -34,7 +35,7 @@ def film(
     recipe: EnvRecipe, snapshot: Snapshot, episodes: int, first_seed: int
 ) -> tuple[list[PathDict], float]:
     """Episodes with pictures, from an env of their own, and the frames per second of real time."""
-    with recipe.isolated(), recipe.make(render_mode="rgb_array") as env:
+    with borrowed_globals(first_seed), recipe.make(render_mode="rgb_array") as env:
         small = LimitedEnv(SmallPictures(env.env), recipe, env.ep_len)
         length, seeds = min(env.ep_len, MOST_FRAMES), itertools.count(first_seed)
         paths = sample_n_trajectories(small, snapshot, episodes, length, render=True, seeds=seeds)

@@ -32,27 +32,25 @@ class Contender:
 class Shortlist:
     def __init__(self, best_by: str) -> None:
         self._best_by = best_by
-        self._lists: dict[str, list[Contender]] = {kind: [] for kind in PLACES}
+        self.lists: dict[str, list[Contender]] = {kind: [] for kind in PLACES}
 
     def would_take(self, kind: str, score: float) -> bool:
-        return len(self._lists[kind]) < PLACES[kind] or score >= self._lists[kind][-1].score
+        return len(self.lists[kind]) < PLACES[kind] or score >= self.lists[kind][-1].score
 
     def add(self, kind: str, contender: Contender) -> None:
-        self._lists[kind] = sorted([*self._lists[kind], contender], key=lambda c: c.rank)[::-1][
-            : PLACES[kind]
-        ]
+        self.lists[kind] = sorted([*self.lists[kind], contender], key=lambda c: c.rank)[::-1][: PLACES[kind]]
 
     def keep_only(self, winner: Contender) -> None:
-        self._lists = {kind: [] for kind in PLACES} | {"earlier": [winner]}
+        self.lists = {kind: [] for kind in PLACES} | {"earlier": [winner]}
 
     @property
     def leader(self) -> Contender | None:
-        judged = self._lists[self._best_by] + self._lists["earlier"] or self._lists["train"]
+        judged = self.lists[self._best_by] + self.lists["earlier"] or self.lists["train"]
         return max(judged, key=lambda contender: contender.rank, default=None)
 
     def entrants(self, last: Contender) -> list[Contender]:
         """Each set of weights once."""
-        everyone = [last, *itertools.chain(*self._lists.values())]
+        everyone = [last, *itertools.chain(*self.lists.values())]
         return list({contender.state["progress"]: contender for contender in everyone}.values())
 
 

@@ -20,6 +20,10 @@ from cs285.infrastructure.runs.checkpoints import read_run
 from cs285.infrastructure.runs.memory import check_memory
 from cs285.infrastructure.saving.state import State
 
+RUNNING_STATISTICS = (
+    "the env's Normalize wrapper is not saved, and starts afresh in each evaluation, so scores will mislead. "
+    "Remove it: PPO and TRPO have normalize_observations and normalize_rewards."
+)
 NETWORK_SETTINGS = set(
     "n_layers size activation weight_init cnn pad_images observation_scale subtract_background "
     "critic_n_layers critic_size".split()
@@ -80,6 +84,8 @@ def plan_run(
     with EnvRecipe.of(asked.changed(**inherited), env_fn).make() as env:
         params, spaces = resolve(asked.for_env(env.spaces.family, inherited), env)
     guessed_ep_len = None
+    if env.has_wrapper_attr("obs_rms") or env.has_wrapper_attr("return_rms"):
+        notes.append(RUNNING_STATISTICS)
     if not saved:
         _check_network_settings(asked, spaces, own_network)
         if env.limit_is_guess:
@@ -110,6 +116,8 @@ def _check_network_settings(asked: RunConfig, spaces: Spaces, own_network: bool)
     changed = {name for name, value in named.items() if value and value != defaults[name]}
     if "observation_scale" in changed and not any(map(holds_bytes, parts_of(spaces.observation))):
         raise BadInput(f"--observation_scale has no effect on {spaces.observation}, which holds no bytes.")
+    if not spaces.continuous and (lost := changed & {"log_std_init", "scale_actions"}):
+        raise BadInput(f"--{min(lost)} has no effect on discrete actions.")
     if "use_sde" in changed:  # its noise reads that many of the network's outputs
         changed.discard("size")
     if own_network and (lost := changed & NETWORK_SETTINGS):

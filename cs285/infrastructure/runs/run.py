@@ -1,6 +1,8 @@
 """A run: setting it up or resuming it, saving it, and ending it. It never asks which agent it has."""
 
 import contextlib
+import functools
+import inspect
 import os
 import shlex
 import uuid
@@ -11,7 +13,7 @@ from typing import TYPE_CHECKING, Any
 from threadpoolctl import threadpool_limits
 
 from cs285.configs import RunConfig
-from cs285.errors import Interrupted, RunFailed
+from cs285.errors import BadInput, Interrupted, RunFailed
 from cs285.infrastructure.collecting.collectors import make_collector
 from cs285.infrastructure.environments.making import EnvFactory
 from cs285.infrastructure.process import console, interrupts
@@ -45,6 +47,8 @@ class Run:
             self._checkpoints = Checkpoints(params.resume)
             saved = self._checkpoints.read()
             check_own_parts(saved, own_parts)
+            if env_fn and "env_fn" not in saved["own_parts"]:
+                raise BadInput("This run had no env_fn. To go on in another env, use init_from, not resume.")
         with borrowed_globals(), contextlib.ExitStack() as on_failure:
             self._plan = plan = plan_run(params, env_fn, saved, own_network=bool(network))
             if plan.source:
@@ -210,5 +214,12 @@ class Run:
 
 
 def _name_of(part: Any) -> str:
-    """Enough to tell one run's own parts from another's, in a plot."""
-    return str(getattr(part, "__qualname__", type(part).__qualname__))
+    """Enough to tell one run's own parts from another's, in a plot: the name, and the values bound to it."""
+    if isinstance(part, functools.partial):
+        return f"{_name_of(part.func)}{[*part.args, *part.keywords.values()]}"
+    name = str(getattr(part, "__qualname__", type(part).__qualname__))
+    if not inspect.isfunction(part):
+        return name
+    bound = [*(part.__defaults__ or ()), *inspect.getclosurevars(part).nonlocals.values()]
+    values = [x for x in bound if isinstance(x, str | int | float | tuple)]
+    return name.replace("<lambda>", f"lambda on line {part.__code__.co_firstlineno}") + f"{values or ''}"

@@ -1,6 +1,5 @@
 """A run's whole state as one value, and the best agent so far."""
 
-import contextlib
 import statistics
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
@@ -9,6 +8,7 @@ from cs285.configs.saved import as_saved
 from cs285.errors import BadInput, Diverged
 from cs285.infrastructure.collecting.collectors import Collector, EpisodeCollector
 from cs285.infrastructure.environments.agent_env import Score
+from cs285.infrastructure.process import console
 from cs285.infrastructure.process.seeds import Stream, derive_seed
 from cs285.infrastructure.runs.best import Contender, Shortlist, playoff
 from cs285.infrastructure.runs.checkpoints import REPLAY, Checkpoints
@@ -46,8 +46,11 @@ class RunState:
         self._agent.set_state(saved["agent"])
         self._collector.set_state(saved["collector"])
         self._reporter.set_state(saved["reporter"])
-        with contextlib.suppress(BadInput):  # then there is no best to beat
+        try:
             best = checkpoints.read_best()
+        except BadInput as error:
+            console.notice(f"{error}. So there is no best to beat.")
+        else:
             if best.get("best_return") is not None:
                 self.best = Contender(best, best["best_return"], best["best_episodes"])
                 self._shortlist.keep_only(self.best)
@@ -96,6 +99,9 @@ class RunState:
             finally:
                 self._agent.actor.set_state(last.state["agent"]["actor"])
             best = Contender(entrants[winner].state, statistics.fmean(returns), len(returns))
+            for earlier in self._shortlist.lists["earlier"]:  # a few episodes must not overturn many
+                if 2 * best.episodes < earlier.episodes and best.score <= earlier.score:
+                    best = earlier
             self._shortlist.keep_only(best)
         self.save_best(checkpoints)
 

@@ -36,8 +36,10 @@ class Stateful:
 
     def set_state(self, state: State, skip: Collection[str] = ()) -> None:
         owner = type(self).__name__
-        for name in state.keys() - {*vars(self), *skip}:
-            if isinstance(state[name], list) and any(isinstance(item, np.ndarray) for item in state[name]):
+        for name in state.keys() - {*self._kept(skip), *skip, *_declared(type(self), "unsaved")}:
+            if name in _declared(type(self), "saved"):
+                vars(self)[name] = _set(None, state[name])
+            elif isinstance(state[name], list) and any(isinstance(item, np.ndarray) for item in state[name]):
                 raise BadInput(
                     f"The checkpoint has weights called {name!r}, which {owner} must make in `build`."
                 )
@@ -91,9 +93,12 @@ def _holds_parts(value: Any, depth: int = 0) -> bool:
         return False
     if isinstance(value, CONTAINERS):
         return any(_holds_parts(item, depth) for _, item in _items(value))
-    if isinstance(value, Stateful | np.random.Generator) or _variables(value) is not None:
+    if (
+        isinstance(value, Stateful | np.random.Generator | np.random.RandomState)
+        or _variables(value) is not None
+    ):
         return True
-    is_own_object = not depth and hasattr(value, "__dict__") and not callable(value)
+    is_own_object = not depth and isinstance(getattr(value, "__dict__", None), dict)
     return is_own_object and any(_holds_parts(item, 1) for item in vars(value).values())
 
 
@@ -106,6 +111,8 @@ def _get(value: Any, where: str) -> Any:
         return value.get_state()
     if isinstance(value, np.random.Generator):
         return value.bit_generator.state
+    if isinstance(value, np.random.RandomState):
+        return value.get_state(legacy=False)
     if (variables := _variables(value)) is not None:
         return [np.asarray(variable.numpy()) for variable in variables]
     if type(value) is list:
@@ -121,7 +128,7 @@ def _get(value: Any, where: str) -> Any:
 
 def _set(current: Any, state: Any) -> Any:
     """The restored value: `current` itself wherever it is a part."""
-    if isinstance(current, Stateful):
+    if isinstance(current, Stateful | np.random.RandomState):
         current.set_state(state)
     elif isinstance(current, np.random.Generator):
         current.bit_generator.state = state
