@@ -1,11 +1,13 @@
 """The docs' examples and commands run, their flags exist, and their links lead somewhere."""
 
 import dataclasses
+import importlib
 import inspect
 import pkgutil
 import re
 import shlex
 import shutil
+import sys
 
 import pytest
 from helpers import CHECKOUT, SCRIPTS, progress
@@ -88,8 +90,43 @@ def test_flags_and_links_exist():
     known |= {field.name for field in dataclasses.fields(sweep_command.Options)}
     for function, _ in cli.TOOLS.values():
         known |= set(inspect.signature(pkgutil.resolve_name(function)).parameters)
+    known |= {f"no_{name}" for name in known} | {"no_gpu", "policy_delay"}
     known |= set("help no_NAME assignment hidden time_limit memory_limit autograder peers".split())
     assert set(re.findall(r"[ `]--(\w+)", TEXT)) <= known
     for page in PAGES:
         for target in re.findall(r"\]\(([\w./-]+)(?:#[\w-]+)?\)", page.read_text()):
             assert (page.parent / target).exists(), f"{page.name}: {target}"
+
+
+def test_the_names_that_the_example_imports_are_documented():
+    manual = (CHECKOUT / "docs/python.md").read_text()
+    for module, names in re.findall(
+        r"from (cs285\S+) import (.*)", (CHECKOUT / "examples/td3.py").read_text()
+    ):
+        assert all(f"`{name}" in manual for name in names.split(", "))
+        assert f"`{module}`" in manual or module.startswith("cs285.objectives")
+
+
+@pytest.mark.slow
+def test_every_course_function_that_we_keep_runs_in_training(train):
+    modules = "utils schedules atari_wrappers tf_utils logger dqn_utils replay_buffer.episodes replay_buffer.transitions"
+    kept, ran = set(), set()
+    for module in (importlib.import_module(f"cs285.infrastructure.{name}") for name in modules.split()):
+        owners = [
+            module,
+            *(x for x in vars(module).values() if inspect.isclass(x) and not getattr(x, "_is_protocol", 0)),
+        ]
+        for function in (x for owner in owners for x in vars(owner).values() if inspect.isfunction(x)):
+            if function.__module__ == module.__name__ and not function.__name__.startswith("_"):
+                kept.add(function.__code__)
+    sys.setprofile(lambda frame, *_: ran.add(frame.f_code))
+    try:
+        train("pg", resume=train("pg", n_iter=1, video_log_freq=1, eager=True).logdir, n_iter=2)
+        train("dqn", resume=train("dqn", num_timesteps=80, eager=True).logdir, num_timesteps=81)
+        atari = dict(
+            env_name="toy_envs:FakeAtari-v0", replay_buffer_size=99, subtract_background=True, size=4
+        )
+        train("dqn", num_timesteps=68, eager=True, **atari)
+    finally:
+        sys.setprofile(None)
+    assert not [code.co_qualname for code in kept - ran]

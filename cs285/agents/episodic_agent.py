@@ -9,6 +9,7 @@ from cs285.configs.episodic import EpisodicConfig
 from cs285.errors import BadInput
 from cs285.infrastructure.engine import Logs
 from cs285.infrastructure.replay_buffer import ReplayBuffer
+from cs285.infrastructure.replay_buffer.episodes import RecentSteps
 from cs285.infrastructure.tf_utils import NetworkBuilder
 from cs285.objectives.returns import standardize
 
@@ -40,7 +41,7 @@ class EpisodicAgent(BaseAgent[Config]):
     ) -> Logs:
         raise NotImplementedError
 
-    def sample(self, batch_size: int, concat_rew: bool = True) -> tuple[Any, ...]:
+    def sample(self, batch_size: int, concat_rew: bool = True) -> RecentSteps:
         if batch_size > self.replay_buffer.max_size:
             raise BadInput(
                 f"To sample {batch_size} steps, set train_batch_size to that in the agent's settings."

@@ -1,13 +1,13 @@
 """The policy gradient: make actions more likely in proportion to the return that followed them."""
 
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 
 from cs285.agents.episodic_agent import EpisodicAgent
 from cs285.configs import PGConfig
 from cs285.infrastructure.engine import Logs
+from cs285.infrastructure.replay_buffer.episodes import RecentSteps
 from cs285.infrastructure.tf_utils import NetworkBuilder, network_builder
 from cs285.objectives.returns import (
     baseline_values,
@@ -31,7 +31,7 @@ class PGAgent(EpisodicAgent[PGConfig]):
         )
         self.critic = self.actor.baseline
 
-    def sample(self, batch_size: int, concat_rew: bool = False) -> tuple[Any, ...]:
+    def sample(self, batch_size: int, concat_rew: bool = False) -> RecentSteps:
         """Whole episodes, because a return needs all of an episode's rewards."""
         return super().sample(batch_size, concat_rew)
 

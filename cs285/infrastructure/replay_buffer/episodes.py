@@ -1,7 +1,7 @@
 """The buffer of whole episodes that policy gradient and actor-critic learn from."""
 
 from collections.abc import Collection, Sequence
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
 
@@ -11,8 +11,18 @@ from cs285.infrastructure.utils import PathDict, concatenate, convert_listofroll
 BATCH_KEYS = ("observation", "action", "reward", "next_observation", "terminal")
 
 
+class RecentSteps(NamedTuple):
+    """In the order of the arguments of `train`."""
+
+    ob_no: np.ndarray
+    ac_na: np.ndarray
+    rewards: np.ndarray | list[np.ndarray]  # [N], or each episode's [T]
+    next_ob_no: np.ndarray
+    terminal_n: np.ndarray
+
+
 class ReplayBuffer(Stateful):
-    """Keeps the fewest recent episodes that hold `max_size` steps. Batches follow `BATCH_KEYS`."""
+    """Keeps the fewest recent episodes that hold `max_size` steps."""
 
     unsaved = ("paths",)  # but in another form
 
@@ -32,15 +42,14 @@ class ReplayBuffer(Stateful):
             steps += get_pathlength(self.paths[first])
         return self.paths[first:]
 
-    def sample_recent_data(self, batch_size: int = 1, concat_rew: bool = True) -> tuple[Any, ...]:
+    def sample_recent_data(self, batch_size: int = 1, concat_rew: bool = True) -> RecentSteps:
         """The latest steps. Without `concat_rew`: whole episodes, and a list of each one's rewards."""
         batch_size = min(batch_size, self.max_size)
-        ob_no, ac_na, next_ob_no, terminal_n, re_n, rews_list = convert_listofrollouts(
-            self.recent_paths(batch_size)
-        )
+        paths = self.recent_paths(batch_size)
+        ob_no, ac_na, next_ob_no, terminal_n, re_n, rews_list = convert_listofrollouts(paths)
         if concat_rew:
-            return tuple(column[-batch_size:] for column in (ob_no, ac_na, re_n, next_ob_no, terminal_n))
-        return ob_no, ac_na, rews_list, next_ob_no, terminal_n
+            return RecentSteps(*(x[-batch_size:] for x in (ob_no, ac_na, re_n, next_ob_no, terminal_n)))
+        return RecentSteps(ob_no, ac_na, rews_list, next_ob_no, terminal_n)
 
     def get_state(self, skip: Collection[str] = ()) -> State:
         # A few long arrays save much faster than thousands of short ones.
