@@ -69,11 +69,11 @@ TUNED_PIXELS = dict(
 
 TUNED_BY_ENV: dict[str, dict[str, Any]] = {
     "LunarLander": dict(
-        num_timesteps=700_000,
+        num_timesteps=600_000,
         num_envs=2,
         dueling=True,
-        discount=0.995,
-        n_step=5,
+        n_step=16,  # the prize for landing comes only after many steps of lying still
+        epsilon_final=0.01,
         target_update_freq=1000,  # without double Q, each copy adds to the overestimate
         learning_rate=1e-3,
         final_lr_factor=0.02,
