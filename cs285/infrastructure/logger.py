@@ -54,10 +54,10 @@ class Logger:
         self._carry_table_on(logged, resume_after)
 
     def log_scalar(self, scalar: float, name: str, step: int) -> None:
+        """A step's scalars are written together, at the next step or `flush`."""
         if self._row.get("step") != step:
             self.flush()
         self._row |= {"step": step, name: scalar if type(scalar) is int else float(scalar)}
-        self._add_scalars({name: scalar}, step)
 
     def log_scalars(self, scalars: Mapping[str, float], step: int) -> None:
         if new := {tag: math.nan for tag in scalars if tag not in self._tags}:
@@ -88,6 +88,7 @@ class Logger:
         row, self._row = self._row, {}
         if not row:
             return
+        self._add_scalars({tag: x for tag, x in row.items() if tag != "step"}, int(row["step"]))
         self._rows.append(row)
         if not self._is_as_we_left_it() or not row.keys() <= set(self._columns):
             self._rewrite()

@@ -28,7 +28,8 @@ class RunState:
         self._agent, self._collector, self._reporter, self.own_parts = agent, collector, reporter, own_parts
         self._shortlist = Shortlist(collector.params.best_by)
         self.best: Contender | None = None  # the one in best.ckpt
-        self._recent: list[float] = []  # the training returns since `_waiting` was noted
+        self._recent: list[float] = []  # the training returns since the step `_noted_at`
+        self._noted_at = 0
         self._waiting: Contender | None = None
 
     def get(self, skip: tuple[str, ...] = ()) -> State:
@@ -68,13 +69,15 @@ class RunState:
         collector = self._collector
         if evaluation_returns:
             self._nominate("eval", evaluation_returns, collector.progress)
-        since = collector.progress - (self._waiting.state["progress"] if self._waiting else 0)
+        since = collector.progress - self._noted_at
         is_due = has_logged or (collector.params.scalar_log_freq == -1 and since >= STEPS_BETWEEN_CONTENDERS)
         if self._recent and is_due:
             # The weights changed during these episodes, so they must look good both before and after.
             mean = statistics.fmean(self._recent)
             self._judge_waiting(mean)
-            self._waiting, self._recent = Contender(self.get(REPLAY), mean, len(self._recent)), []
+            if self._shortlist.would_take("train", mean):
+                self._waiting = Contender(self.get(REPLAY), mean, len(self._recent))
+            self._recent, self._noted_at = [], collector.progress
 
     def _judge_waiting(self, later_mean: float = float("inf")) -> None:
         if waiting := self._waiting:

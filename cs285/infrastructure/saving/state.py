@@ -26,7 +26,7 @@ class Stateful:
     """
 
     saved: ClassVar[tuple[str, ...]] = ()
-    unsaved: ClassVar[tuple[str, ...]] = ("_compiled",)
+    unsaved: ClassVar[tuple[str, ...]] = ("_compiled", "agent_params", "hparams", "params", "spaces")
 
     def get_state(self, skip: Collection[str] = ()) -> State:
         with _inside(self):
