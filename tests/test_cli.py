@@ -31,6 +31,7 @@ from cs285.configs import CONFIGS
 
 
 @pytest.mark.parametrize(("script", "algorithm"), SCRIPTS.items())
+@pytest.mark.slow
 def test_scripts_train_quietly_and_in_one_seeds_way(train, tmp_path, script, algorithm):
     checkout = tmp_path / "a checkout"
     shutil.copytree(CHECKOUT / "scripts", checkout / "scripts")

@@ -99,6 +99,7 @@ def test_a_signal_in_the_last_iteration_is_not_swallowed(trainer):
         made.run_training_loop()
 
 
+@pytest.mark.slow
 def test_evaluation_keeps_no_observations(train):
     from toy_envs import Match
 

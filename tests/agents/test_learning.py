@@ -37,7 +37,10 @@ def match(observation="box", action="discrete"):
     return dict(env_name="toy_envs:Match-v0", env_kwargs=dict(observation=observation, action=action))
 
 
-@pytest.mark.parametrize(("algorithm", "observation", "action"), CASES)
+@pytest.mark.parametrize(
+    ("algorithm", "observation", "action"),
+    [*CASES[: len(QUICK)], *(pytest.param(*case, marks=pytest.mark.slow) for case in CASES[len(QUICK) :])],
+)
 def test_learns_to_match_and_loads_without_an_env(train, algorithm, observation, action):
     trainer = train(algorithm, size=32, **match(observation, action), **QUICK[algorithm])
     agent = cs285.load(trainer.logdir)
@@ -67,6 +70,7 @@ def test_negative_control_no_rate_no_learning(train, algorithm):
         ("pg", dict(nn_baseline=True, reward_to_go=True, gae_lambda=0.9)),
     ],
 )
+@pytest.mark.slow
 def test_variants_learn(train, algorithm, settings):
     trainer = train(algorithm, size=32, **match() | QUICK[algorithm] | settings)
     assert evaluate(trainer.agent, 20, deterministic=True).mean() > 0.9

@@ -171,6 +171,7 @@ def test_trpo_uses_and_keeps_its_trust_region(train, max_kl):
 
 
 @pytest.mark.parametrize("preset", ppo_presets.NAMED)
+@pytest.mark.slow
 def test_presets_run_and_log_their_tags(tmp_path, preset):
     from cs285.infrastructure.rl_trainer import RL_Trainer
 

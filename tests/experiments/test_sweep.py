@@ -27,6 +27,7 @@ def table(folder, name="table.csv"):
         return {row["setting"]: row for row in csv.DictReader(file)}
 
 
+@pytest.mark.slow
 def test_a_grid_from_the_command_line_then_only_what_is_missing(command, train, figures, tmp_path):
     flags = [
         "dqn",

@@ -56,6 +56,7 @@ def test_a_run_that_was_killed_before_its_first_save_resumes(trainer, train, com
     "name", ["latest_backup", "latest_000000000003 copy", "latest_000000000004", "latest_000000000099"]
 )
 @pytest.mark.parametrize("source", ["first", "another run"])
+@pytest.mark.slow
 def test_a_copy_is_neither_opened_nor_deleted(run, train, name, source):
     own = weights(cs285.load(run))
     other = (
