@@ -148,7 +148,7 @@ def test_a_closed_pipe_does_not_end_the_run(tmp_path, algorithm):
 
 FULL_DISK = """
 "$@" --logdir disk/run > /dev/null 2> errors & run=$!
-until ls disk/run/checkpoints/latest* > /dev/null 2>&1; do sleep 0.1; done
+until ls disk/run/checkpoints/latest*[1-9]* > /dev/null 2>&1; do sleep 0.1; done
 while kill -0 $run 2> /dev/null; do cat /dev/zero >> disk/filler 2> /dev/null; sleep 0.01; done
 wait $run; echo "full: $?"
 rm disk/filler; mount -o remount,ro disk

@@ -5,6 +5,7 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 
 from cs285.infrastructure.engine.backend import tf
+from cs285.infrastructure.engine.distributions import parameters_of
 from cs285.objectives import trust_region
 from cs285.policies.MLP_policy import MLPPolicy
 
@@ -22,7 +23,8 @@ def test_fisher_vector_product_matches_the_explicit_matrix(discrete):
     rng = np.random.default_rng(0)
     policy = MLPPolicy(3 if discrete else 1, 2, 1, 4, discrete=discrete)
     variables, ob_no = policy.trainable_variables, rng.normal(size=(3, 2)).astype(np.float32)
-    old = policy.distribution(ob_no)
+    old_pi = policy.distribution(ob_no)
+    old_np = parameters_of(old_pi).numpy()
 
     # F = E[score score^T]: an exact sum over actions, by Gauss-Hermite quadrature for the Gaussian.
     fisher = 0
@@ -38,7 +40,7 @@ def test_fisher_vector_product_matches_the_explicit_matrix(discrete):
             fisher += chance * np.outer(score, score) / len(ob_no)
 
     def mean_kl():
-        return tf.reduce_mean(old.kl_divergence(policy.distribution(ob_no)))
+        return tf.reduce_mean(old_pi.kl_divergence(policy.distribution(ob_no)))
 
     v_p = rng.normal(size=len(fisher)).astype(np.float32)
     assert_allclose(trust_region.fisher_vector_product(mean_kl, variables, v_p), fisher @ v_p, atol=1e-4)

@@ -1,5 +1,6 @@
 """What only playing an env can tell: whether its episodes end, and how large its bytes really get."""
 
+import contextlib
 import time
 from collections.abc import Iterator
 from typing import Any
@@ -8,7 +9,7 @@ import numpy as np
 
 from cs285.configs import RunConfig
 from cs285.configs.stepwise import StepwiseConfig
-from cs285.errors import BadInput
+from cs285.errors import BadInput, RunFailed
 from cs285.infrastructure.atari_wrappers import is_atari
 from cs285.infrastructure.environments.making import DEFAULT_EP_LEN, EnvFactory, EnvRecipe, LimitedEnv
 from cs285.infrastructure.environments.spaces import bounded_entries
@@ -28,12 +29,11 @@ def guess_ep_len(params: RunConfig, env_fn: EnvFactory | None) -> tuple[int, boo
         deadline = time.monotonic() + LONGEST_WAIT_SECONDS
         for steps, (_, ended) in enumerate(_random_steps(env), 1):
             if ended and steps < LONGEST_EPISODE:
-                return (
-                    DEFAULT_EP_LEN if recipe.is_stock else ROOM_TO_GROW * max(steps, DEFAULT_EP_LEN)
-                ), True
+                room = 1 if recipe.is_stock else ROOM_TO_GROW * max(steps / DEFAULT_EP_LEN, 1)
+                return round(room * DEFAULT_EP_LEN), True
             if ended or (steps >= DEFAULT_EP_LEN and (recipe.is_stock or time.monotonic() > deadline)):
-                break
-    return DEFAULT_EP_LEN, False
+                return DEFAULT_EP_LEN, False
+    return ROOM_TO_GROW * DEFAULT_EP_LEN, True
 
 
 def guess_observation_scale(params: RunConfig, env_fn: EnvFactory | None) -> float | None:
@@ -77,11 +77,11 @@ def _random_steps(env: LimitedEnv) -> Iterator[tuple[np.ndarray, bool]]:
         )
     else:
         high = getattr(space, "nvec", np.full(space.shape, 2)) if space.shape else space.n
-    env.reset(seed=0)
-    while True:
-        ob, _, terminal, truncated, _ = env.step(
-            rng.uniform(low, high) if spaces.continuous else rng.integers(high)
-        )
-        yield ob, terminal or truncated
-        if terminal or truncated:
-            env.reset()
+    with contextlib.suppress(RunFailed):  # the run itself will report a broken env
+        env.reset(seed=0)
+        while True:
+            action = rng.uniform(low, high) if spaces.continuous else rng.integers(high)
+            ob, _, terminal, truncated, _ = env.step(action)
+            yield ob, terminal or truncated
+            if terminal or truncated:
+                env.reset()
