@@ -34,8 +34,13 @@ class Shortlist:
         self._best_by = best_by
         self.lists: dict[str, list[Contender]] = {kind: [] for kind in PLACES}
 
-    def would_take(self, kind: str, score: float) -> bool:
-        return len(self.lists[kind]) < PLACES[kind] or score >= self.lists[kind][-1].score
+    def would_take(self, kind: str, score: float, progress: int) -> bool:
+        """An equal must come a good while later, or a run at its top score would fill the list with twins."""
+        if len(listed := self.lists[kind]) < PLACES[kind] or score > listed[-1].score:
+            return True
+        return score == listed[-1].score and all(
+            progress >= 1.05 * c.state["progress"] for c in listed if c.score == score
+        )
 
     def add(self, kind: str, contender: Contender) -> None:
         self.lists[kind] = sorted([*self.lists[kind], contender], key=lambda c: c.rank)[::-1][: PLACES[kind]]

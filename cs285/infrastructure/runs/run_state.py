@@ -75,7 +75,7 @@ class RunState:
             # The weights changed during these episodes, so they must look good both before and after.
             mean = statistics.fmean(self._recent)
             self._judge_waiting(mean)
-            if self._shortlist.would_take("train", mean):
+            if self._shortlist.would_take("train", mean, collector.progress):
                 self._waiting = Contender(self.get(REPLAY), mean, len(self._recent))
             self._recent, self._noted_at = [], collector.progress
 
@@ -85,7 +85,7 @@ class RunState:
             self._shortlist.add("train", waiting)
 
     def _nominate(self, kind: str, returns: list[float], progress: int) -> None:
-        if self._shortlist.would_take(kind, score := statistics.fmean(returns)):
+        if self._shortlist.would_take(kind, score := statistics.fmean(returns), progress):
             state = self.get(REPLAY) | {"progress": progress}
             self._shortlist.add(kind, Contender(state, score, len(returns)))
 
