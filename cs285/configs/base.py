@@ -216,7 +216,7 @@ class RunConfig:
 
     def refuse_without_effect(self, chosen: dict[str, Any], beneath: Self, family: Family) -> None:
         for name, reason in self._without_effect(family).items():
-            if name in chosen and getattr(self, name) != getattr(beneath, name):
+            if chosen.get(name) is not None and getattr(self, name) != getattr(beneath, name):
                 raise BadInput(f"--{name} has no effect {reason}.")
 
     def trained_to(self, length: int, **changes: Any) -> Self:
