@@ -136,7 +136,7 @@ class OnPolicyAgent(BaseAgent[Config]):
 
     def begin(self, params: Config) -> None:
         super().begin(params)
-        self.step_sizes.params = params
+        self.step_sizes.follow(params)
         self.scaling.forget_episodes()
 
     def on_average_return(self, average_return: float) -> None:

@@ -62,16 +62,23 @@ class Scaling(Stateful):
 class StepSizes(Stateful):
     """The learning rates and the clip range, which may shrink as the env steps, `t`, go by."""
 
-    saved = ("t", "dropped")
+    saved = ("t", "dropped", "span", "start")
     unsaved = ("_clip_range",)
 
     def __init__(self, params: OnPolicyConfig) -> None:
         self.params, self.t, self.dropped = params, 0, False
+        self.span, self.start = params.horizon, 0  # the env steps at which the decay ends and starts
         self._clip_range = tf.Variable(params.clip_range, trainable=False)
 
     @property
     def clip_range(self) -> tf.Tensor:
         return self._clip_range.read_value()
+
+    def follow(self, params: OnPolicyConfig) -> None:
+        """A run that is made longer has spent steps at a low rate. It makes up for them by starting over."""
+        if params.horizon != self.span:  # but a few more steps at the full rate would only shake it
+            self.start = min(self.t, params.horizon // 2)
+        self.params, self.span = params, params.horizon
 
     def on_average_return(self, average_return: float) -> None:
         goal = self.params.lr_drop_at_return
@@ -91,7 +98,9 @@ class StepSizes(Stateful):
     def _decay(self, final_factor: float) -> float:
         # Timed from the rollout's start, so that the first update is at full size and the last is not at 0.
         rollout = self.params.n_steps * self.params.num_envs
-        return LinearSchedule(self.params.horizon, final_factor).value(max(self.t - rollout, 0))
+        return LinearSchedule(self.span - self.start, final_factor).value(
+            max(self.t - rollout - self.start, 0)
+        )
 
 
 def rollout_of(paths: Sequence[PathDict], scaling: Scaling) -> Rollout:

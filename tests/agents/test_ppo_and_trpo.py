@@ -150,7 +150,7 @@ def test_resuming_keeps_the_state_and_stretches_the_schedule(train, trainer):
     assert second.agent.scaling.returns.moments.variance == first.agent.scaling.returns.moments.variance
     second.run_training_loop()
     rates = [row["Learning_Rate"] for row in progress(first.logdir)]
-    assert_allclose(rates, [0.006, 0.0025, 0.002, 0.0021, 0.0018])
+    assert_allclose(rates, [0.006, 0.0025, 0.002, 0.0027, 0.0021])
 
 
 def test_the_normaliser_is_saved_with_the_policy_and_frozen_in_evaluation(train):

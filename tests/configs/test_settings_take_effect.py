@@ -135,10 +135,10 @@ def column(folder, tag):
     return [row[tag] for row in progress(folder)]
 
 
-def test_training_longer_takes_up_the_longer_runs_rate(train):
-    straight = train("ppo", num_timesteps=768).logdir
-    resumed = train("ppo", resume=train("ppo").logdir, num_timesteps=768).logdir
-    assert_allclose(column(resumed, "Learning_Rate")[3:], column(straight, "Learning_Rate")[3:])
+@pytest.mark.parametrize(("length", "shares"), [(768, [1, 2 / 3, 1 / 3]), (512, [1 / 2])])
+def test_training_longer_lets_the_rate_fall_again(train, length, shares):
+    resumed = train("ppo", resume=train("ppo", final_lr_factor=0).logdir, num_timesteps=length).logdir
+    assert_allclose(column(resumed, "Learning_Rate")[3:], 1e-3 * np.array(shares))
 
 
 def test_a_schedule_that_was_to_end_early_still_does_and_the_run_says_so(train, capsys):

@@ -25,7 +25,9 @@ def _from_format_1(state: State) -> State:
         }
     view = {name: x for name, x in reading.items() if name != "pad_images"}
     return state | {
-        **({"agent": _format_1_agent(state["agent"], spaces["action"])} if "agent" in state else {}),
+        **(
+            {"agent": _format_1_agent(state["agent"], settings, spaces["action"])} if "agent" in state else {}
+        ),
         "settings": settings | reading,
         "spaces": spaces | {"view": view | {"frame_history_len": spaces["history"]}},
         "own_parts": dict.fromkeys(state["own_parts"], ""),
@@ -36,9 +38,11 @@ def _from_format_1(state: State) -> State:
     }
 
 
-def _format_1_agent(agent: State, action: dict[str, Any]) -> State:
+def _format_1_agent(agent: State, settings: State, action: dict[str, Any]) -> State:
     if isinstance(agent.get("beta"), float):  # now a variable
         agent["beta"] = [np.array(agent["beta"], np.float32)]
+    if "step_sizes" in agent:
+        agent["step_sizes"] |= {"span": settings["schedule_timesteps"], "start": 0}
     columns = agent.get("replay_buffer", {}).get("columns")
     if columns and action["kind"] in ("MultiDiscrete", "MultiBinary"):  # now the logits, padded to one width
         options_k = np.ravel(action["nvec"]) if "nvec" in action else np.full(np.prod(action["n"]), 2)
