@@ -1,4 +1,4 @@
-"""`make bench`: cs285, Stable-Baselines3 and SBX do the same work in turn."""
+"""`make bench`: cs285, Stable-Baselines3, SBX, rejax and RLtools do the same work in turn."""
 
 import contextlib
 import json
@@ -21,7 +21,8 @@ from cs285.infrastructure.environments.naming import find_spec
 from cs285.infrastructure.reporting.history import History
 
 HERE = Path(__file__).resolve().parent
-PEERS = {"SB3": "stable_baselines3", "SBX": "sbx"}
+PEERS = {"SB3": "stable_baselines3", "SBX": "sbx", "rejax": "rejax", "RLtools": "rltools"}
+GENERAL = ("SB3", "SBX")  # these can do all of the work
 
 
 class Timing(NamedTuple):
@@ -83,12 +84,21 @@ def bare_env_rate(work: Work) -> float:
     return len(actions) / (time.monotonic() - start) / (FRAME_SKIP if work.atari else 1)
 
 
-def compare(name: str, peers: tuple[str, ...], peers_python: Path, runs: int) -> list[str]:
-    work, timings, commands = WORKLOADS[name], {"cs285": []}, {}
+def peer_commands(name: str, peers: tuple[str, ...], python: str) -> dict[str, list[str]]:
+    commands, compiled = {}, WORKLOADS[name].compiled
     for peer in peers:
-        command = [str(peers_python.absolute()), str(HERE / "peers.py"), PEERS[peer], name]
-        commands[peer] = [*command, *map(str, json.loads(timed(command)[0]))]
-        print(f"{name}: {peer} runs with envs and threads {' '.join(commands[peer][-2:])}", flush=True)
+        if peer in GENERAL:
+            command = [python, str(HERE / "peers.py"), PEERS[peer], name]
+            commands[peer] = [*command, *map(str, json.loads(timed(command)[0]))]
+            print(f"{name}: {peer} runs with envs and threads {' '.join(commands[peer][-2:])}", flush=True)
+        elif compiled and peer == compiled[0]:
+            commands[peer] = [python, str(HERE / "compiled_peers.py"), PEERS[peer], name]
+    return commands
+
+
+def compare(name: str, peers: tuple[str, ...], peers_python: Path, runs: int) -> list[str]:
+    work, timings = WORKLOADS[name], {"cs285": []}
+    commands = peer_commands(name, peers, str(peers_python.absolute()))
     for _ in range(runs):  # in turn, so that a slow spell of the machine falls on all
         timings["cs285"].append(run_ours(work))
         for peer, command in commands.items():
@@ -97,13 +107,17 @@ def compare(name: str, peers: tuple[str, ...], peers_python: Path, runs: int) ->
             timings.setdefault(peer, []).append(Timing(rate, *costs, finished=steps >= work.steps))
     for who, each in timings.items():
         print(f"{name}: {who}: {'; '.join(map(str, each))}", flush=True)
-    ours, *theirs = (Timing(*map(statistics.median, zip(*each, strict=True))) for each in timings.values())
-    ratio = ours.rate / max(peer.rate for peer in theirs)
+    medians = {who: Timing(*map(statistics.median, zip(*each, strict=True))) for who, each in timings.items()}
+
+    def ratio(goal: float, *among: str) -> str:
+        rates = [medians[peer].rate for peer in among if peer in medians]
+        return f"{medians['cs285'].rate / max(rates):.2f} (goal {goal})" if rates else ""
+
     return [
         name,
-        *map(str, [ours, *theirs]),
-        f"{ratio:.1f}",
-        f"{work.target_ratio}",
+        *(str(medians.get(who, "")) for who in ("cs285", *peers)),
+        ratio(work.target_ratio, *GENERAL),
+        ratio(work.compiled[1], work.compiled[0]) if work.compiled else "",
         f"{bare_env_rate(work):,.0f}/s",
     ]
 
@@ -123,7 +137,7 @@ def main(
         peers_python: The Python that has the peers installed.
     """
     rows = [compare(name, peers, peers_python, runs) for name in names]
-    headers = ["Work", "cs285", *peers, "Ratio", "Target", "Bare env, one core"]
+    headers = ["Work", "cs285", *peers, "Over SB3 and SBX", "Over the compiled", "Bare env, one core"]
     print(tabulate(rows, headers, tablefmt="github", disable_numparse=True))
 
 

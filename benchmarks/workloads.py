@@ -10,10 +10,14 @@ class Work:
     env_name: str
     steps: int
     warm_up: int  # steps left out of the steady rate, which hold the compiling
-    target_ratio: float
+    target_ratio: float  # over the faster of Stable-Baselines3 and SBX
     ours: str  # our flags
     theirs: dict[str, Any]  # the same settings, as Stable-Baselines3 and SBX name them
     num_envs: int = 1
+    compiled: tuple[str, float] | None = None  # the compiled trainer that can do it, and the goal over that
+
+    def beside(self, peer: str, target_ratio: float) -> Work:
+        return dataclasses.replace(self, compiled=(peer, target_ratio))
 
     @property
     def atari(self) -> bool:
@@ -79,7 +83,7 @@ def dqn_pong(burst: int) -> Work:
         exploration_initial_eps=0.01,
         exploration_final_eps=0.01,
     )
-    return Work("dqn", "PongNoFrameskip-v4", 4480, 320, 2, ours, theirs)
+    return Work("dqn", "PongNoFrameskip-v4", 4480, 320, 3, ours, theirs)
 
 
 PPO_PONG = Work(
@@ -87,17 +91,29 @@ PPO_PONG = Work(
     "PongNoFrameskip-v4",
     steps=17_408,
     warm_up=2048,
-    target_ratio=2,
+    target_ratio=3,
     ours="--preset atari_discrete --scalar_log_freq 4096 -eb 0",
     theirs=dict(learning_rate=2.5e-4, n_steps=128, batch_size=256, n_epochs=4, clip_range=0.1, ent_coef=0.01),
     num_envs=8,
 )
 
+PPO_BATCHED = Work(
+    "ppo",
+    "CartPole-v1",
+    steps=80 * 8192,
+    warm_up=32_768,
+    target_ratio=8,
+    ours="--preset default --batched --n_steps 128 -b 1024 --n_epochs 4 --scalar_log_freq 32768",
+    theirs=dict(n_steps=128, batch_size=1024, n_epochs=4, policy_kwargs=dict(net_arch=[64, 64])),
+    num_envs=64,
+)
+
 WORKLOADS = {
     "ppo-cartpole-1": ppo("CartPole-v1", 1, 20, 12),
-    "ppo-cartpole-8": ppo("CartPole-v1", 8, 80, 8),
+    "ppo-cartpole-8": ppo("CartPole-v1", 8, 80, 8).beside("rejax", 1.1),
+    "ppo-cartpole-64": PPO_BATCHED.beside("rejax", 1.5),
     "ppo-lander": ppo("LunarLander-v3", 8, 30, 5),
-    "ppo-cheetah": ppo("HalfCheetah-v4", 8, 30, 5),
+    "ppo-cheetah": ppo("HalfCheetah-v4", 8, 30, 5).beside("RLtools", 1.8),
     "ppo-hopper": ppo("Hopper-v4", 8, 20, 3.5),
     "dqn-lander-64": dqn_lander(64, 18 * 2048, 4),
     "dqn-lander-1": dqn_lander(1, 8 * 2048, 2.5),
@@ -106,6 +122,6 @@ WORKLOADS = {
     "ppo-pong": PPO_PONG,
     "ppo-wide": ppo("LunarLander-v3", 8, 10, 2, size=512),
     "dqn-wide": dqn_lander(64, 8 * 2048, 2, size=512),
-    "sac-pendulum": sac("Pendulum-v1", 64, 100, 16_384, 2),
+    "sac-pendulum": sac("Pendulum-v1", 64, 100, 16_384, 2).beside("RLtools", 1.2),
     "sac-cheetah": sac("HalfCheetah-v4", 256, 256, 4096, 1.5),
 }
