@@ -106,8 +106,12 @@ class RunConfig:
     """What pixels and other bytes are divided by. None is the largest value of their space."""
     pad_images: bool = True
     """Pad a convolution's input wherever its strides would otherwise miss the edge."""
+    halve_images: bool = False
+    """Show the network an image at half its height and width, each pixel the mean of four."""
+    frame_differences: bool = False
+    """Give a CNN the newest frame and the changes from each frame to the next, so that motion stands out."""
     cnn: ConvStack = "nature"
-    """The convolutions for images: nature is 32x8/4, 64x4/2, 64x3/1; small is 16x8/4, 32x4/2."""
+    """The convolutions: nature is 32x8/4, 64x4/2, 64x3/1; small is 16x8/4, 32x4/2; tiny is 16x6/3, 32x3/2."""
 
     eval_batch_size: EvalBatchSize = 400
     """Each evaluation plays whole episodes until it has this many steps. 0 turns it off."""
@@ -323,10 +327,12 @@ class RunConfig:
 
     def _without_effect(self, family: Family) -> dict[str, str]:
         """The settings that nothing would read, each with the reason."""
-        images = ("cnn", "channels", "pad_images")
+        images, one_image = ("cnn", "channels", "pad_images"), ("halve_images", "frame_differences")
         return (
             unless(self.use_gpu, "without --use_gpu", "which_gpu")
             | unless(family in IMAGES, "unless the observations are images for a CNN", *images)
+            | unless(family in ("pixels", "atari"), "unless the observation is one image", *one_image)
+            | unless(self.frame_history_len > 1, "while --frame_history_len is 1", "frame_differences")
             | unless(
                 self.eval_batch_size, "with --eval_batch_size 0, which turns evaluation off", "eval_freq"
             )

@@ -120,8 +120,12 @@ EvalBatchSize = Annotated[Natural, Alias("-eb")]
 LearningRate = Annotated[Positive, Alias("-lr")]
 Activation = Literal["tanh", "relu"]
 WeightInit = Literal["glorot", "orthogonal", "he"]
-ConvStack = Literal["nature", "small"]
+ConvStack = Literal["nature", "small", "tiny"]
 # (filters, kernel size, stride)
-CONV_STACKS = {"nature": ((32, 8, 4), (64, 4, 2), (64, 3, 1)), "small": ((16, 8, 4), (32, 4, 2))}
+CONV_STACKS = {
+    "nature": ((32, 8, 4), (64, 4, 2), (64, 3, 1)),
+    "small": ((16, 8, 4), (32, 4, 2)),
+    "tiny": ((16, 6, 3), (32, 3, 2)),
+}
 NetworkType = Literal["auto", "mlp", "cnn"]
 Channels = Literal["auto", "first", "last"]

@@ -103,7 +103,7 @@ class CQLConfig(OfflineConfig):
     """The chance of a random action, when it plays online."""
 
     def for_dqn(self) -> DQNConfig:
-        names = "frame_history_len network_type channels observation_scale target_update_freq".split()
+        names = "frame_history_len network_type channels observation_scale halve_images".split()
         return DQNConfig.create(named=None, **{name: getattr(self, name) for name in names})
 
     def _without_effect(self, family: Family) -> dict[str, str]:

@@ -71,11 +71,29 @@ NORMALIZED: Values = dict(normalize_observations=True, normalize_rewards=True)
 VECTOR: Values = NORMALIZED | dict(
     num_envs=8, n_steps=250, batch_size=125, learning_rate=1e-3, final_lr_factor=0.02
 )
+# One for all games.
+ATARI: Values = NAMED["atari_discrete"] | dict(
+    num_timesteps=2_500_000,
+    halve_images=True,
+    frame_differences=True,
+    cnn="tiny",
+    size=256,
+    num_envs=16,
+    n_steps=64,
+    batch_size=128,
+    n_epochs=3,
+    learning_rate=6e-4,
+    final_lr_factor=0.02,
+    clip_range=0.2,
+    discount=0.98,
+    gae_lambda=0.9,
+    eval_freq=100_000,
+)
 PPO_BY_FAMILY: dict[Family, Values] = {
     "discrete": VECTOR,
     "continuous": VECTOR | dict(scale_actions=True, log_std_init=-0.5),
     "pixels": NAMED["atari_discrete"] | dict(num_timesteps=1_000_000, scale_actions=True),
-    "atari": NAMED["atari_discrete"],
+    "atari": ATARI,
     "mixed": NAMED["atari_discrete"] | NORMALIZED | dict(num_timesteps=300_000, scale_actions=True),
 }
 LANDER: Values = dict(discount=0.999, gae_lambda=0.98, n_epochs=8, batch_size=250)
@@ -142,7 +160,7 @@ def inputs_for(family: Family, *, shared: bool = True) -> Values:
 
 
 def tuned_ppo(env_name: str, family: Family) -> Values:
-    return PPO_BY_FAMILY[family] | inputs_for(family) | PPO_BY_ENV.get(task_of(env_name), {})
+    return inputs_for(family) | PPO_BY_FAMILY[family] | PPO_BY_ENV.get(task_of(env_name), {})
 
 
 def tuned_trpo(env_name: str, family: Family) -> Values:

@@ -14,6 +14,7 @@ from gymnasium.spaces import Box, Dict, Discrete, MultiDiscrete, Space, Tuple
 from cs285.errors import BadInput
 from cs285.infrastructure.engine.backend import tf
 from cs285.infrastructure.engine.stock import is_stock
+from cs285.infrastructure.environments.observations import halved
 from cs285.infrastructure.environments.spaces import Spaces
 from cs285.policies.argmax_policy import ArgMaxPolicy
 from cs285.policies.base_policy import BasePolicy
@@ -70,7 +71,7 @@ def _signature(policy: BasePolicy) -> list[Any]:
             "Override `actions`, `distribution` or `q_values` instead."
         )
     spaces = policy.spaces
-    joined = tf.TensorSpec((None, *spaces.unmasked.input_shape), spaces.input_dtype, "observation")
+    joined = tf.TensorSpec((None, *spaces.full_size.input_shape), spaces.input_dtype, "observation")
     mask = [tf.TensorSpec((None, spaces.mask_size), tf.bool, "action_mask")] if spaces.mask_size else []
     return [joined if spaces.history > 1 else _specs(spaces.observation, "observation"), *mask]
 
@@ -105,17 +106,21 @@ def _specs(space: Space[Any], name: str) -> Any:
 
 
 def _to_inputs(spaces: Spaces, obs: Any, action_mask: tf.Tensor | None) -> tf.Tensor:
-    shape = spaces.unmasked.input_shape
     if spaces.history > 1:
         seen_no = obs
     elif spaces.image_axes:
         image = tf.transpose(obs, (0, *(axis + 1 for axis in spaces.image_axes)))
-        seen_no = tf.cast(tf.reshape(image, (-1, *shape)), spaces.input_dtype)
+        seen_no = tf.cast(tf.reshape(image, (-1, *spaces.full_size.input_shape)), spaces.input_dtype)
     else:
         seen_no = _flatten(spaces.observation, obs)
+    if spaces.view.halve_images:
+        seen_no = tf.cast(halved(tf.cast(seen_no, tf.float32)), spaces.input_dtype)
     if action_mask is None:
         return seen_no
-    parts = [tf.reshape(seen_no, (-1, math.prod(shape))), tf.cast(action_mask, spaces.input_dtype)]
+    parts = [
+        tf.reshape(seen_no, (-1, math.prod(spaces.unmasked.input_shape))),
+        tf.cast(action_mask, spaces.input_dtype),
+    ]
     return tf.gather(tf.concat(parts, axis=1), spaces.masked_columns, axis=1)
 
 

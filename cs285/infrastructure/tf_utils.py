@@ -10,13 +10,20 @@ from cs285.configs import RunConfig
 from cs285.configs.fields import CONV_STACKS, ConvStack, WeightInit
 from cs285.errors import BadInput
 from cs285.infrastructure.engine import Adam, keras, private, tf
-from cs285.infrastructure.engine.layers import BytesToUnit, Columns, Standardize, SubtractBackground
+from cs285.infrastructure.engine.layers import (
+    BytesToUnit,
+    Columns,
+    FrameDifferences,
+    Standardize,
+    SubtractBackground,
+)
 from cs285.infrastructure.environments.spaces import Spaces
 from cs285.objectives.masks import masked
 
 NetworkBuilder = Callable[[tuple[int, ...], int], keras.Model]  # from the input's shape and the output's size
 Variables = Sequence[keras.Variable]
 TRAINING_MODE_LAYERS = ("Dropout", "BatchNormalization", "GaussianNoise", "SpectralNormalization", "Random")
+CONTRAST_OF_MOTION = 16  # what the network is given for a pixel that turns from black to white
 
 
 def adam(variables: Variables, learning_rate: float, epsilon: float = 1e-8) -> Adam:
@@ -134,6 +141,7 @@ def build_cnn(
     *,
     convs: ConvStack = "nature",
     centered: bool = False,
+    differenced_frames: int = 1,
     divisor: float = 255,
     padded: bool = True,
     dtype: str = "uint8",
@@ -143,6 +151,9 @@ def build_cnn(
     """Pixels / `divisor` (or, if `centered`, less a background), ReLU convolutions, then an MLP."""
     scaling = SubtractBackground(input_shape, divisor) if centered else BytesToUnit(divisor)
     model = keras.Sequential([keras.Input(input_shape, dtype=dtype), scaling])
+    if differenced_frames > 1:
+        gain = CONTRAST_OF_MOTION / divisor / scaling.factor
+        model.add(FrameDifferences(differenced_frames, input_shape[-1], gain))
     for filters, kernel, stride in CONV_STACKS[convs]:
         sides = model.output_shape[1:3]
         misses_edge = padded and any((side - kernel) % stride for side in sides)
@@ -175,6 +186,7 @@ def build_mixed(
 def network_builder(params: RunConfig, spaces: Spaces | None = None, **changes: Any) -> NetworkBuilder:
     """Builds what the settings describe: a CNN for each image, and an MLP. `changes` go to that builder."""
     convolutions = dict(convs=params.cnn, padded=params.pad_images, centered=changes.pop("centered", False))
+    convolutions["differenced_frames"] = params.frame_history_len if params.frame_differences else 1
     is_scaled = changes.pop("normalize_observations", getattr(params, "normalize_observations", False))
     layers = dict(n_layers=params.n_layers, size=params.size, activation=params.activation)
     options: dict[str, Any] = layers | dict(init=params.weight_init) | changes

@@ -59,6 +59,7 @@ def test_every_agent_acts_the_same_in_a_process_without_cs285(train, command, tm
         ("image", "box", {}),
         ("channels_first", "box", {}),
         ("grey", "box", {}),
+        ("channels_first", "box", dict(halve_images=True)),
         ("box", "box", dict(frame_history_len=3)),
     ],
 )

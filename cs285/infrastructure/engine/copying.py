@@ -10,10 +10,23 @@ from cs285.errors import Diverged
 from cs285.infrastructure.collecting.snapshots import ACTIVATIONS, NumpyMLP
 from cs285.infrastructure.engine.backend import keras, tf
 from cs285.infrastructure.engine.compiling import Compiled
-from cs285.infrastructure.engine.layers import BytesToUnit, Columns, Standardize, SubtractBackground
+from cs285.infrastructure.engine.layers import (
+    BytesToUnit,
+    Columns,
+    FrameDifferences,
+    Standardize,
+    SubtractBackground,
+)
 from cs285.infrastructure.engine.private import reader
 
-CNN_LAYERS = {BytesToUnit, SubtractBackground, keras.layers.Conv2D, keras.layers.Flatten, keras.layers.Dense}
+CNN_LAYERS = {
+    BytesToUnit,
+    FrameDifferences,
+    SubtractBackground,
+    keras.layers.Conv2D,
+    keras.layers.Flatten,
+    keras.layers.Dense,
+}
 FEW_ROWS = range(1, 17)  # on so few images, XLA is quicker than a plain graph
 
 

@@ -25,10 +25,10 @@ class BytesToUnit(keras.layers.Layer):
 
     def __init__(self, divisor: float) -> None:
         super().__init__()
-        self.divisor = divisor
+        self.factor = 1 / divisor
 
     def call(self, pixels: tf.Tensor) -> tf.Tensor:
-        return tf.cast(pixels, tf.float32) * (1 / self.divisor)
+        return tf.cast(pixels, tf.float32) * self.factor
 
 
 class SubtractBackground(keras.layers.Layer):
@@ -41,6 +41,23 @@ class SubtractBackground(keras.layers.Layer):
 
     def call(self, pixels: tf.Tensor) -> tf.Tensor:
         return (tf.cast(pixels, tf.float32) - self.background) * self.factor
+
+
+class FrameDifferences(keras.layers.Layer):
+    """Keeps the newest of the joined frames, and gives for each other how the next differs from it.
+
+    Nothing is lost, but what moves now stands out from a scene that changes slowly, such as a wall of bricks.
+    """
+
+    def __init__(self, frames: int, channels: int, gain: float) -> None:
+        super().__init__()
+        mixing = gain * (np.eye(frames, k=-1) - np.eye(frames))
+        mixing[-1, -1] = 1
+        self.mixing = np.kron(mixing, np.eye(channels // frames)).astype(np.float32)
+
+    def call(self, images: tf.Tensor) -> tf.Tensor:
+        pixels = tf.reshape(images, (-1, len(self.mixing)))
+        return tf.reshape(pixels @ self.mixing, (-1, *images.shape[1:]))
 
 
 class Standardize(keras.layers.Layer):

@@ -8,6 +8,7 @@ from gymnasium.spaces import Box, Dict, Discrete, MultiBinary, Space, Tuple, fla
 
 from cs285.configs import RunConfig
 from cs285.configs.fields import Channels, NetworkType
+from cs285.objectives.shapes import Array
 
 SMALLEST_IMAGE_SIDE = 8
 
@@ -19,6 +20,7 @@ class View(NamedTuple):
     network_type: NetworkType = "auto"
     channels: Channels = "auto"
     observation_scale: float | None = None
+    halve_images: bool = False
     masks: bool = False  # no setting: whether the env was found to give action masks, and they are used
 
     @classmethod
@@ -38,6 +40,12 @@ def image_axes(space: Space[Any], view: View) -> tuple[int, ...] | None:
     if not is_image and view.network_type == "auto":
         return None
     return (height, height + 1, *(axis for axis in range(len(shape)) if axis - height not in (0, 1)))
+
+
+def halved(image: Array) -> Array:
+    """The mean of each 2x2 block of floats [..., H, W, C]. An odd last row or column is left out."""
+    rows = image[..., :-1:2, :, :] + image[..., 1::2, :, :]
+    return (rows[..., :-1:2, :] + rows[..., 1::2, :]) / 4
 
 
 def inner_images(space: Space[Any], view: View) -> list[np.ndarray]:

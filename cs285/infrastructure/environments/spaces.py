@@ -19,6 +19,7 @@ from cs285.infrastructure.environments.observations import (
     as_bytes,
     as_vector,
     divisors,
+    halved,
     image_axes,
     in_each_frame,
     inner_images,
@@ -103,6 +104,15 @@ class Spaces:
         return dataclasses.replace(self, view=self.view._replace(masks=False)) if self.view.masks else self
 
     @functools.cached_property
+    def full_size(self) -> Spaces:
+        """As users give their joined frames: without masks, and not yet halved."""
+        return dataclasses.replace(self, view=self.view._replace(masks=False, halve_images=False))
+
+    def _resized(self, image: np.ndarray) -> np.ndarray:
+        resized = halved(image.astype(np.float32)) if self.view.halve_images else image
+        return np.array(resized, self.input_dtype)
+
+    @functools.cached_property
     def seen_columns(self) -> np.ndarray:
         """Where each entry of what the networks see lies in an input that has masks."""
         *size, width = self.unmasked.input_shape
@@ -141,7 +151,8 @@ class Spaces:
             return (math.prod(self.unmasked.input_shape) + self.mask_size * self.history,)
         if self.image_axes:
             height, width, *channels = np.empty(self.observation.shape or ()).transpose(self.image_axes).shape
-            return (height, width, math.prod(channels) * self.history)
+            shrink = 2 if self.view.halve_images else 1
+            return (height // shrink, width // shrink, math.prod(channels) * self.history)
         return (gym_spaces.flatdim(self.observation) * self.history,)
 
     @property
@@ -162,10 +173,8 @@ class Spaces:
             array = np.asarray(ob) if highest is None else as_bytes(space, ob, highest)
             if array.shape != space.shape and array.squeeze().shape != np.empty(space.shape).squeeze().shape:
                 raise ValueError(f"it has the shape {array.shape}, not that of {space}")
-            return np.array(
-                array.reshape(space.shape).transpose(axes).reshape(*self.unmasked.input_shape[:2], -1),
-                self.input_dtype,
-            )
+            image = array.reshape(space.shape).transpose(axes)
+            return self._resized(image.reshape(*self.full_size.input_shape[:2], -1))
 
         return to_image
 
@@ -213,6 +222,8 @@ class Spaces:
             array = np.array([self.to_frame(ob) for ob in observations])
         else:
             array = np.asarray(obs)
+        if self.view.halve_images and self.history > 1 and array.shape[-3:] == self.full_size.input_shape:
+            return self._resized(self.full_size._to_inputs(array))
         if array.shape[1:] != self.input_shape or array.shape == raw_shape:
             if self.history == 1 and raw_shape in (array.shape, array.shape[1:]):
                 return np.array([self.to_frame(ob) for ob in array.reshape(-1, *raw_shape)])

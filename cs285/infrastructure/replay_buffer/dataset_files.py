@@ -102,7 +102,7 @@ def _open_pickle(path: Path) -> Dataset:
 
 
 def open_shipped(env_name: str) -> Dataset:
-    """Ours are plain arrays, since Minari's files of so many short episodes would be fifty times as large."""
+    """Ours are plain arrays, since Minari's files of so many short episodes would be far larger."""
     files = {file.stem: file for file in sorted(SHIPPED.glob("*.npz"))}
     if not (file := files.get(env_name.rpartition(":")[2])):
         raise BadInput(

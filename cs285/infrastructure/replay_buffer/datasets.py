@@ -149,5 +149,10 @@ def _observations(frames: np.ndarray, spaces: Spaces) -> Any:
         return stacked(space, [unflatten(space, frame) for frame in frames])
     shape = space.shape or ()
     axes = spaces.image_axes or range(len(shape))
+    if spaces.view.halve_images:  # each pixel stands for the four that it was the mean of
+        rows, columns = (
+            np.minimum(np.arange(side) // 2, side // 2 - 1) for side in spaces.full_size.input_shape[:2]
+        )
+        frames = frames.reshape(len(frames), *spaces.unmasked.input_shape[:2], -1)[:, rows][:, :, columns]
     as_seen = frames.reshape(len(frames), *(shape[axis] for axis in axes))
     return as_seen.transpose(0, *(1 + np.argsort(axes))).astype(space.dtype)

@@ -76,7 +76,10 @@ class SavedExpert:
     @property
     def view_settings(self) -> dict[str, Any]:
         view = self._spaces.view
-        seen = {name: getattr(view, name) for name in ("frame_history_len", "network_type", "channels")}
+        seen = {
+            name: getattr(view, name)
+            for name in ("frame_history_len", "network_type", "channels", "halve_images")
+        }
         return seen | {"action_masks": view.masks}
 
     def check_fits(self, spaces: Spaces) -> None:

@@ -37,7 +37,7 @@ NO_AUTORESET_MODE = (
 )
 NETWORK_SETTINGS = set(
     "n_layers size activation weight_init cnn pad_images observation_scale subtract_background "
-    "critic_n_layers critic_size layer_norm sac_size sac_n_layers".split()
+    "frame_differences critic_n_layers critic_size layer_norm sac_size sac_n_layers".split()
 )
 
 

@@ -10,7 +10,7 @@ from cs285.infrastructure.saving.state import State, Stateful
 
 # The same weights would mean another policy if any of these changed.
 POLICY_SETTINGS = (
-    "network_type channels observation_scale pad_images "
+    "network_type channels observation_scale pad_images halve_images frame_differences "
     "frame_history_len n_layers size activation cnn dueling subtract_background normalize_observations "
     "gaussian_head use_sde log_std_init scale_actions share_network"
 ).split()
