@@ -2,6 +2,7 @@
 
 import csv
 import json
+import re
 import shutil
 import signal
 import subprocess
@@ -10,7 +11,7 @@ import textwrap
 import numpy as np
 import psutil
 import pytest
-from helpers import CHECKOUT, ENVIRONMENT, TINY, finish, progress, run, start, wait_for
+from helpers import CHECKOUT, ENVIRONMENT, TINY, finish, flags, progress, run, start, wait_for
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -19,7 +20,8 @@ from cs285.configs.flags import parse_flags, to_flags
 from cs285.experiments.statistics import Estimate
 from cs285.experiments.sweeps.jobs import Planner
 from cs285.experiments.sweeps.local import LocalRunner
-from cs285.experiments.sweeps.spec import Sweep
+from cs285.experiments.sweeps.spec import Sweep, named_sweeps, read_sweeps
+from cs285.experiments.sweeps.trainer import MOST_RUNS
 
 
 def table(folder, name="table.csv"):
@@ -52,6 +54,21 @@ def test_a_grid_from_the_command_line_then_only_what_is_missing(command, train, 
     assert "1 of 2 runs to do" in out and len(list(tmp_path.glob("data/sweeps/*/*_seed*"))) == 3
     labels = [text.get_text() for text in figures[-1].axes[0].get_legend().get_texts()]
     assert labels == ["learning_rate=0.001", "learning_rate=0.01"]
+
+
+def test_the_course_holds_every_named_sweep_but_pong():
+    every = {sweep.name for name in named_sweeps() for sweep in read_sweeps(name)[2]}
+    assert every - {sweep.name for sweep in read_sweeps("course")[2]} == {"hw3-pong"}
+
+
+@pytest.mark.slow
+def test_runs_that_share_a_process_are_as_they_would_be_alone(command, train, tmp_path):
+    seeds = range(1, MOST_RUNS + 2)  # the last needs a new process
+    command("sweep", "pg", *flags("pg"), "--jobs", 1, "--seeds", *seeds, "--out", tmp_path / "out")
+    for seed in (2, *seeds[-2:]):
+        (folder,) = tmp_path.glob(f"out/*/*_seed{seed}_*")
+        assert progress(folder) == progress(train("pg", seed=seed).logdir)
+        assert re.findall(r"seed (\d+)\n", (folder / "output.txt").read_text()) == [str(seed)]
 
 
 @pytest.mark.slow
@@ -235,7 +252,8 @@ def test_settings_survive_the_trip_through_flags(settings):
         ('algorithm = "ppo"\n[grid]\ninitial_beta = [1, 2]', "without --objective penalty"),
         (f'algorithm = "pg"\n[grid]\nsize = {list(range(99))}\nn_iter = {list(range(99))}', "at most"),
         ('sweeps = ["hw2-cartpol"]', "Did you mean hw2-cartpole"),
-        ('sweeps = ["s.toml"]', "must be a single sweep"),
+        ('sweeps = ["s.toml"]', "would include itself"),
+        ('sweeps = ["hw1", "hw1-data"]', "hw1-data must be listed only once"),
     ],
     ids=lambda value: value[-30:],
 )

@@ -4,6 +4,7 @@ import difflib
 import itertools
 import re
 import tomllib
+from collections import Counter
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -92,15 +93,21 @@ def read_sweeps(source: str, beside: Path = Path()) -> tuple[str, str, list[Swee
     """The name, the title and the sweeps of a named sweep or a file."""
     path = _locate(source, beside)
     content = _read(path)
-    if isinstance(content, Sweep):
-        return content.name, content.title, [content]
-    sweeps: list[Sweep] = []
-    for member in content.sweeps:
-        sweep = _read(_locate(member, path.parent))
-        if not isinstance(sweep, Sweep) or sweep.name in [other.name for other in sweeps]:
-            raise BadInput(f"{path}: {member} must be a single sweep, and be listed once.")
-        sweeps.append(sweep)
+    sweeps = _members(content, [path.resolve()])
+    if twice := [name for name, count in Counter(sweep.name for sweep in sweeps).items() if count > 1]:
+        raise BadInput(f"{path}: the sweep {twice[0]} must be listed only once.")
     return content.name, content.title, sweeps
+
+
+def _members(content: Sweep | Collection, within: list[Path]) -> list[Sweep]:
+    if isinstance(content, Sweep):
+        return [content]
+    sweeps = []
+    for member in content.sweeps:
+        if (path := _locate(member, within[-1].parent).resolve()) in within:
+            raise BadInput(f"{within[-1]}: {member} would include itself.")
+        sweeps += _members(_read(path), [*within, path])
+    return sweeps
 
 
 def slug(text: str) -> str:
