@@ -38,7 +38,9 @@ class BaseAgent[Config: RunConfig](Stateful):
         self, env: Env | Spaces, agent_params: Config, *, network: NetworkBuilder | None = None
     ) -> None:
         """Only the env's spaces are read, so they can stand in for it."""
-        self.agent_params, self.spaces = resolve(agent_params, env)
+        self.agent_params, self.spaces = resolve(
+            agent_params.for_own_network() if network else agent_params, env
+        )
         if isinstance(env, gym.Env):
             spec = env.spec
             self.has_own_env = (

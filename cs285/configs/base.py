@@ -227,12 +227,19 @@ class RunConfig:
             theirs = (kind for kind in type(self).__mro__ if not kind.__module__.startswith("cs285."))
             own = {name for kind in theirs for name in inspect.get_annotations(kind)}
             preset = {name: x for name, x in self._preset_values(family).items() if name not in own}
+            if self.chosen().get("cnn", preset.get("cnn")) != preset.get("cnn"):
+                preset.pop("halve_images", None)  # other convolutions are made for whole images
             beneath = self.create(named=None, **preset | (inherited or {}))
             params = beneath.changed(**self.chosen())
             params.refuse_without_effect(self.chosen(), beneath, family)
             params = params.changed(**params._derived_values(self.chosen()))
         params._check()
         return params
+
+    def for_own_network(self) -> Self:
+        """A network of the user's own gets whole images, whatever the preset, unless they ask otherwise."""
+        is_settled = self.init_from or "halve_images" in self.chosen()
+        return self if is_settled else self.changed(halve_images=False)
 
     def refuse_without_effect(self, chosen: dict[str, Any], beneath: Self, family: Family) -> None:
         for name, reason in self._without_effect(family).items():

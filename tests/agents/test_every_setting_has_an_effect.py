@@ -39,6 +39,7 @@ GROUPS = [
     ("dqn", dict(epsilon_final=0.9, epsilon_late=0), dict(epsilon_late_steps=300)),
     ("dqn", dict(prioritized_replay=True), dict(priority_alpha=1.0, priority_beta=0.0)),
     ("dqn", PIXELS | dict(num_timesteps=128), dict(subtract_background=True, cnn="small", halve_images=True)),
+    ("dqn", PIXELS | dict(num_timesteps=128, frame_history_len=2), dict(frame_differences=True)),
     ("dqn", BOARD, dict(network_type="mlp", channels="first", observation_scale=9, pad_images=False)),
     ("ppo", ROLLOUT, dict(objective="penalty", clip_range=0.01, target_kl=1e-6, entropy_coef=0.5)),
     ("ppo", ROLLOUT, dict(gae_lambda=0.5, value_target="td", value_loss="huber", value_coef=1e-9)),

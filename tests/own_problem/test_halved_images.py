@@ -8,11 +8,14 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 
 import cs285
+from cs285.agents.dqn_agent import DQNAgent
+from cs285.configs import DQNConfig, PPOConfig
 from cs285.experiments.export import export
-from cs285.infrastructure.engine import tf
+from cs285.infrastructure.engine import keras, tf
 from cs285.infrastructure.environments.observations import View
 from cs285.infrastructure.environments.spaces import Spaces
 from cs285.infrastructure.replay_buffer.dataset_files import open_dataset
+from cs285.infrastructure.tf_utils import build_cnn
 
 
 @given(st.integers(8, 13), st.integers(8, 13), st.integers(1, 3), st.integers(0, 99))
@@ -29,6 +32,34 @@ def test_each_pixel_is_the_mean_of_four(height, width, channels, seed):
     joined = np.concatenate([expected] * 2, axis=2)[None]
     assert_array_equal(two.to_inputs(np.concatenate([ob, ob], axis=2)), joined)
     assert_array_equal(two.to_inputs(joined), joined)  # what has been halved is not halved again
+
+
+def test_the_atari_presets_halve_only_for_their_own_convolutions():
+    for config in (DQNConfig, PPOConfig):
+        pong = config(env_name="PongNoFrameskip-v4")
+        assert pong.halve_images and pong.changed(cnn="tiny").halve_images
+        assert not pong.changed(cnn="nature").halve_images
+        assert pong.changed(cnn="nature", halve_images=True).halve_images
+
+
+def test_a_network_of_your_own_gets_whole_frames(trainer):
+    def network(shape, outputs):
+        return keras.Sequential([keras.Input(shape), keras.layers.Flatten(), keras.layers.Dense(outputs)])
+
+    pong = dict(env_name="PongNoFrameskip-v4", preset="tuned", parts=dict(network=network))
+    spaces = trainer("dqn", **pong).agent.spaces
+    assert (
+        spaces.input_shape == DQNAgent(spaces, DQNConfig(), network=network).spaces.input_shape == (84, 84, 4)
+    )
+    assert trainer("dqn", halve_images=True, **pong).agent.spaces.input_shape == (42, 42, 4)
+
+
+@pytest.mark.parametrize(("frames", "channels"), [(2, 3), (4, 1)])
+def test_frame_differences_keep_the_newest_frame(frames, channels):
+    each = np.random.default_rng(0).integers(256, size=(frames, 2, 8, 8, channels))
+    scaling, differences, *_ = build_cnn((8, 8, frames * channels), 1, differenced_frames=frames).layers
+    seen = differences(scaling(np.concatenate(each, axis=-1).astype(np.uint8)))
+    assert_allclose(seen * 255, np.concatenate([*16 * np.diff(each, axis=0), each[-1]], axis=-1), atol=1e-2)
 
 
 def test_it_is_refused_without_an_image(refused):

@@ -56,6 +56,8 @@ class Spaces:
             raise BadInput(
                 f"--network_type cnn needs observations with a height and a width, not {self.observation}."
             )
+        if self.view.halve_images and self.image_axes and 0 in self.input_shape:
+            raise BadInput(f"--halve_images would leave nothing of {self.observation}.")
 
     @classmethod
     def from_sizes(cls, ob_dim: int, ac_dim: int, discrete: bool) -> Self:

@@ -92,7 +92,7 @@ def plan_run(
             inherited = warm_start.inherited_settings(asked, from_saved(source["settings"]))
             asked = warm_start.with_saved_env(asked, from_saved(source["settings"]))
         teachers = Teachers(asked.given, asked.env_name)
-        asked = teachers.with_their_env(asked)
+        asked = teachers.with_their_env(asked.for_own_network() if own_network else asked)
         inherited = teachers.view_settings | inherited
         notes += advice(asked) if not env_fn else []
     for origin in filter(None, [asked.resume or asked.init_from, teachers.saved_run]):
