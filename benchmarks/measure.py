@@ -32,6 +32,7 @@ COURSE_SAC = "sac --preset course --return_window 5 --scalar_log_freq 2000 --env
 # name -> (the command, how many episodes score its final policy)
 RUNS = {
     "ac": ("ac --env_name CartPole-v0 -ntu 10", 0),
+    "first": ("ac --env_name CartPole-v0 -ntu 10 -n 100", 100),  # what `make.py run` runs
     "ac-1-1": ("ac --env_name CartPole-v0 -ntu 1 -ngsptu 1", 0),
     "ac-pendulum": (
         "ac --env_name InvertedPendulum-v2 --ep_len 1000 --discount 0.95 -n 100 -b 5000 -lr 0.01",
@@ -44,12 +45,9 @@ RUNS = {
         f"dqn-{env}": (f"dqn --env_name {env}", 100)
         for env in ("LunarLander-v3", "CartPole-v1", "Acrobot-v1", "MountainCar-v0", "Taxi-v4")
     },
-    "ppo-pong": (
-        "ppo --preset atari_discrete --env_name PongNoFrameskip-v4 --num_timesteps 1500000 "
-        "--return_window 20 --scalar_log_freq 50000 -eb 0",
-        0,
-    ),
-    "dqn-pong": (f"{PONG} --stop_at_return 18 --return_window 20", 0),
+    "ppo-pong": ("ppo --env_name PongNoFrameskip-v4 --stop_at_return 18 --return_window 20", 10),
+    "dqn-pong": (f"{PONG} --stop_at_return 18 --return_window 20", 10),
+    "dqn-pacman": ("dqn --env_name MsPacmanNoFrameskip-v4 --stop_at_return 1500 --return_window 50", 30),
     "dqn-breakout": (
         "dqn --env_name BreakoutNoFrameskip-v4 --return_window 20",
         50,

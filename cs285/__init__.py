@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from cs285.agents.base_agent import BaseAgent
 
-__version__ = "0.4.0"
+__version__ = "0.5.0"
 
 
 def load(run: str | os.PathLike[str], best: bool = False, **own_parts: Any) -> BaseAgent[Any]:

@@ -12,7 +12,7 @@ from cs285.infrastructure.engine.loop import Step, Until
 from cs285.infrastructure.replay_buffer.batches import Rollout
 from cs285.infrastructure.replay_buffer.rollouts import ScreenedBuffer
 from cs285.infrastructure.tf_utils import NetworkBuilder, minimize
-from cs285.infrastructure.utils import PathDict, concatenate
+from cs285.infrastructure.utils import PathDict, concatenate, get_pathlength
 from cs285.objectives.policy_losses import adapted_beta, clipped_loss, kl_penalty_loss
 
 
@@ -32,7 +32,7 @@ class PPOAgent(OnPolicyAgent[PPOConfig]):
     def add_to_replay_buffer(self, paths: Sequence[PathDict]) -> None:
         if self.rnd:
             bonus_n = self.rnd.bonus(concatenate(paths, "next_observation"), self.rng)
-            bonus_et = np.split(bonus_n, np.cumsum([len(path["reward"]) for path in paths])[:-1])
+            bonus_et = np.split(bonus_n, np.cumsum(list(map(get_pathlength, paths)))[:-1])
             paths = [
                 p | {"reward": p["reward"] + bonus_t} for p, bonus_t in zip(paths, bonus_et, strict=True)
             ]

@@ -69,7 +69,6 @@ TUNED_PIXELS = dict(
 
 # One for all games. The emulator and the updates get about a core each.
 TUNED_ATARI = TUNED_PIXELS | dict(
-    num_timesteps=2_500_000,
     replay_buffer_size=300_000,
     halve_images=True,
     frame_differences=True,
@@ -82,8 +81,7 @@ TUNED_ATARI = TUNED_PIXELS | dict(
     target_update_freq=100,
     learning_rate=7e-4,
     final_lr_factor=0.2,
-    lr_decay_start=100_000 / 2_500_000,
-    lr_decay_end=275_000 / 2_500_000,
+    lr_decay_end=275_000 / 1_500_000,
     epsilon_steps=20_000,
     scalar_log_freq=20_000,
     eval_freq=100_000,

@@ -266,7 +266,7 @@ def test_a_mistake_in_the_file_is_named(refused, tmp_path, text, message):
     ("flags", "message"),
     [
         ("", "First name"),
-        ("hw9", "The named sweeps are hw1"),
+        ("hw9", "The named sweeps are course, hw1"),
         ("pg --sise 3", "--sise"),
         ("pg --size", "at least one value"),
         ("pg --jobs 0", "at least 1"),

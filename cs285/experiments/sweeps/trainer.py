@@ -8,9 +8,9 @@ import contextlib
 import gc
 import json
 import os
+import runpy
 import sys
 
-from cs285 import cli
 from cs285.infrastructure.process import console
 
 MOST_RUNS = 25  # XLA never frees what it has compiled
@@ -25,7 +25,7 @@ def serve() -> None:
             for stream in (1, 2):
                 os.dup2(output.fileno(), stream)
         console.notice_once.cache_clear()
-        cli.main()
+        runpy.run_module(sys.argv[0], run_name="__main__")
         if count == MOST_RUNS:
             return
         gc.collect()  # a replay buffer may be gigabytes

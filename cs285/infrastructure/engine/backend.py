@@ -29,7 +29,7 @@ def _quiet() -> Iterator[None]:
 os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
 # Otherwise XLA hands part of each tiny update to another thread, and waking that costs more than it saves.
 os.environ.setdefault("XLA_FLAGS", "--xla_cpu_enable_concurrency_optimized_scheduler=false")
-if platform.machine() in ("x86_64", "AMD64"):  # TensorFlow uses these quicker kernels only with AVX-512
+if platform.machine() in ("x86_64", "AMD64"):  # left alone, only recent CPUs get the quick convolutions
     os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "1")
 os.environ.setdefault("TF_FORCE_GPU_ALLOW_GROWTH", "true")  # or the first run takes the whole card
 os.environ["KERAS_BACKEND"] = "tensorflow"
