@@ -2,9 +2,11 @@
 
 import math
 import os
+import signal
 import subprocess
 import sys
 import tempfile
+import threading
 import time
 from pathlib import Path
 from typing import Literal
@@ -13,6 +15,7 @@ import tyro
 
 import cs285
 from cs285.configs.families import MUJOCO_TASKS, task_of
+from cs285.errors import Interrupted
 from cs285.experiments.evaluate import evaluate
 from cs285.infrastructure.reporting.tables import read_table
 
@@ -47,11 +50,8 @@ RUNS = {
     },
     "ppo-pong": ("ppo --env_name PongNoFrameskip-v4 --stop_at_return 18 --return_window 20", 10),
     "dqn-pong": (f"{PONG} --stop_at_return 18 --return_window 20", 10),
-    "dqn-pacman": ("dqn --env_name MsPacmanNoFrameskip-v4 --stop_at_return 1500 --return_window 50", 30),
-    "dqn-breakout": (
-        "dqn --env_name BreakoutNoFrameskip-v4 --return_window 20",
-        50,
-    ),
+    "dqn-pacman": ("dqn --env_name MsPacmanNoFrameskip-v4", 30),
+    "dqn-breakout": ("dqn --env_name BreakoutNoFrameskip-v4 --return_window 20", 50),
     **{
         f"ppo-{env}": (f"ppo --env_name {env}", 20 if task_of(env) in MUJOCO_TASKS else 100)
         for env in PPO_ENVS
@@ -95,14 +95,18 @@ RUNS = {
 }
 
 
-def measure(name: str, seed: int, folder: Path, extra_flags: str) -> str:
+def measure(name: str, seed: int, folder: Path, extra_flags: str, minutes: float | None) -> str:
     command, episodes = RUNS[name]
     flags = [*command.split(), *extra_flags.split(), "--seed", str(seed), "--logdir", str(folder)]
     start = time.monotonic()
     process = subprocess.Popen([sys.executable, "-m", "cs285", *flags], stdout=subprocess.DEVNULL)
+    alarm = threading.Timer(60 * (minutes or 0), process.send_signal, [signal.SIGINT])
+    if minutes:
+        alarm.start()
     _, status, usage = os.wait4(process.pid, 0)
+    alarm.cancel()
     seconds = time.monotonic() - start
-    if status:
+    if os.waitstatus_to_exitcode(status) not in (0, Interrupted.exit_status):
         return "failed"
     rows = read_table(folder / "progress.csv")
     warm, last = rows[len(rows) // 5], rows[-1]  # the first fifth holds the compiling
@@ -123,6 +127,7 @@ def main(
     seeds: tuple[int, ...] = (1, 2, 3),
     keep: Path | None = None,
     extra_flags: str = "",
+    minutes: float | None = None,
 ) -> None:
     """Times include start-up. Take them on an idle machine.
 
@@ -131,12 +136,13 @@ def main(
         seeds: One run for each.
         keep: A folder to keep the runs in.
         extra_flags: Added to each command.
+        minutes: Stop each run after so long, as Ctrl-C does, and score the policy that it saves.
     """
     for name in names:
         for seed in seeds:
             with tempfile.TemporaryDirectory() as scratch:
                 folder = Path(keep or scratch) / f"{name}-{seed}"
-                print(f"{name} seed {seed}: {measure(name, seed, folder, extra_flags)}", flush=True)
+                print(f"{name} seed {seed}: {measure(name, seed, folder, extra_flags, minutes)}", flush=True)
 
 
 if __name__ == "__main__":

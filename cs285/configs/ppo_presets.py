@@ -73,7 +73,7 @@ VECTOR: Values = NORMALIZED | dict(
 )
 # One for all games.
 ATARI: Values = NAMED["atari_discrete"] | dict(
-    num_timesteps=2_000_000,
+    num_timesteps=2_500_000,
     halve_images=True,
     frame_differences=True,
     cnn="tiny",
