@@ -67,26 +67,6 @@ TUNED_PIXELS = dict(
     eval_freq=40_000,
 )
 
-# One for all games. The emulator and the updates get about a core each.
-TUNED_ATARI = TUNED_PIXELS | dict(
-    replay_buffer_size=300_000,
-    halve_images=True,
-    frame_differences=True,
-    cnn="tiny",
-    n_step=8,
-    discount=0.97,
-    num_envs=16,
-    learning_starts=5000,
-    update_burst=16,
-    target_update_freq=100,
-    learning_rate=7e-4,
-    final_lr_factor=0.2,
-    lr_decay_end=275_000 / 1_500_000,
-    epsilon_steps=20_000,
-    scalar_log_freq=20_000,
-    eval_freq=100_000,
-)
-
 TUNED_MIXED = TUNED_PIXELS | dict(
     num_timesteps=300_000,
     frame_history_len=1,
@@ -127,8 +107,7 @@ TUNED_BY_ENV: dict[str, dict[str, Any]] = {
 
 def preset_values(preset: str, env_name: str, family: Family) -> dict[str, Any]:
     if family in IMAGES:
-        tuned = {"atari": TUNED_ATARI, "pixels": TUNED_PIXELS, "mixed": TUNED_MIXED}
-        return COURSE_PIXELS if preset == "course" else tuned[family]
+        return COURSE_PIXELS if preset == "course" else TUNED_MIXED if family == "mixed" else TUNED_PIXELS
     if preset == "course":
         return COURSE_LANDER if task_of(env_name) == "LunarLander" else {}
     return TUNED_VECTOR | TUNED_BY_ENV.get(task_of(env_name), {})

@@ -118,17 +118,10 @@ def test_each_variables_gradient_is_clipped_on_its_own():
     ],
 )
 def test_the_tuned_rate_on_images(settings, factors):
-    params = DQNConfig(env_name="toy_envs:Match-v0", env_kwargs={"observation": "image"}, **settings)
-    schedule = dqn_utils.parts_for(*resolve(params)).kwargs["optimizer_spec"].lr_schedule
+    schedule = dqn_utils.parts_for(*resolve(DQNConfig(**settings))).kwargs["optimizer_spec"].lr_schedule
     steps = (100_000, 225_000, 350_000, 750_000, 1_125_000, 2_000_000)
     assert_allclose([schedule.value(t) / 3e-4 for t in steps], factors)
 
 
 def test_a_warm_up_that_ends_within_a_burst_costs_no_second_compiling(train):
     assert traces(train("dqn", learning_starts=70).agent.critic) == 1
-
-
-def test_the_tuned_rate_on_atari():
-    schedule = dqn_utils.parts_for(*resolve(DQNConfig())).kwargs["optimizer_spec"].lr_schedule
-    steps = (100_000, 187_500, 275_000, 750_000, 1_500_000)
-    assert_allclose([schedule.value(t) / 7e-4 for t in steps], [1, 0.6, 0.2, 0.2, 0.03])

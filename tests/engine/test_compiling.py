@@ -9,6 +9,7 @@ from numpy.testing import assert_array_equal
 
 from cs285.infrastructure.engine.backend import tf
 from cs285.infrastructure.engine.compiling import Compiled
+from cs285.infrastructure.tf_utils import build_cnn
 
 
 def echo(ob_no, pair, number, pixels):
@@ -64,3 +65,11 @@ def test_functions_that_differ_only_deep_inside_do_not_share_compiled_code():
         9,
         13,
     ]
+
+
+def test_one_image_gets_the_outputs_that_it_gets_in_a_batch():
+    network = build_cnn((16, 16, 2), 3, size=8, convs="tiny")
+    forward = Compiled(lambda x_n, scale_n: (network(x_n), network(x_n)[:, 0] * scale_n))
+    x_n, scale_n = np.random.default_rng(0).integers(256, size=(3, 16, 16, 2), dtype=np.uint8), np.arange(3.0)
+    for alone, together in zip(forward(x_n[2:], scale_n[2:]), forward(x_n, scale_n), strict=True):
+        np.testing.assert_allclose(alone, together[2:], atol=1e-6, strict=True)

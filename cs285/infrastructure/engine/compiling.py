@@ -117,8 +117,19 @@ class Compiled:
 
 def _plain_trace(function: Callable[..., Any], examples: list[Any]) -> Trace:
     specs = [tf.TensorSpec([None, *x.shape[1:]] if _is_batch(x) else x.shape, x.dtype) for x in examples]
-    call = private.caller(tf.function(function).get_concrete_function(*specs))
-    return lambda values: call(_tensors(values))
+    graph = tf.function(function).get_concrete_function(*specs)
+    call = private.caller(graph)
+    gives_rows = all(x.shape.rank and x.shape[0] is None for x in graph.outputs)
+    only_acts = gives_rows and private.uses(graph.name, ("Conv2D",)) and not private.variables_of(graph)[1]
+
+    def run(values: list[Any]) -> Any:
+        if not (only_acts and _is_one_row(values[0])):
+            return call(_tensors(values))
+        # Without AVX-512, oneDNN takes many times longer over one image than over two.
+        twice = [x.repeat(2, axis=0) if _is_one_row(x) else x for x in values]
+        return tf.nest.map_structure(lambda x: np.asarray(x)[:1], call(_tensors(twice)))
+
+    return run
 
 
 def _xla_trace(function: Callable[..., Any], examples: list[Any]) -> Trace:
@@ -162,6 +173,10 @@ def typed(value: Any) -> Any:
 def _is_batch(value: Any) -> bool:
     """Tensors that are passed as such are weights, whose first dimension is no batch."""
     return type(value) is np.ndarray and value.ndim > 0
+
+
+def _is_one_row(value: Any) -> bool:
+    return _is_batch(value) and len(value) == 1
 
 
 def _tensors(values: list[Any]) -> list[Any]:
