@@ -18,7 +18,7 @@ TARGETS = [
         "run",
         "Learn CartPole with actor-critic.",
         extras="",
-        commands=["scripts/run_hw3_actor_critic.py --env_name CartPole-v0 -ntu 10 -n 100"],
+        commands=["scripts/run_hw3_actor_critic.py --env_name CartPole-v0 -ntu 10"],
     ),
     Target("test", "Run all but the slow tests.", extras=FOR_TESTS, commands=[PYTEST + "'not slow'"]),
     Target("test-slow", "Run the slow tests.", extras=FOR_SLOW_TESTS, commands=[PYTEST + "slow"]),

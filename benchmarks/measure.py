@@ -35,7 +35,6 @@ COURSE_SAC = "sac --preset course --return_window 5 --scalar_log_freq 2000 --env
 # name -> (the command, how many episodes score its final policy)
 RUNS = {
     "ac": ("ac --env_name CartPole-v0 -ntu 10", 0),
-    "first": ("ac --env_name CartPole-v0 -ntu 10 -n 100", 100),  # what `make.py run` runs
     "ac-1-1": ("ac --env_name CartPole-v0 -ntu 1 -ngsptu 1", 0),
     "ac-pendulum": (
         "ac --env_name InvertedPendulum-v2 --ep_len 1000 --discount 0.95 -n 100 -b 5000 -lr 0.01",

@@ -73,7 +73,7 @@ def test_only_what_is_missing_is_installed(project):
     assert "did not finish" in make(project, "run").stderr
     (project / "offline").unlink()
     assert make(project, "run", "--seed", "3").stdout.endswith(
-        ".venv --env_name CartPole-v0 -ntu 10 -n 100 --seed 3\n"
+        ".venv --env_name CartPole-v0 -ntu 10 --seed 3\n"
     )
     assert make(project, "run", pretend="sys.version_info = (3, 9, 6)").returncode == 0  # .venv's own will do
     make(project, "install", "ray")
@@ -89,7 +89,7 @@ def test_only_what_is_missing_is_installed(project):
 def test_another_python_hands_over_to_the_right_one(project, tmp_path):
     (tmp_path / "python3.14").symlink_to(sys.executable)
     result = make(project, "run", "--seed", "3", pretend="sys.version_info = (3, 15, 0)", path=tmp_path)
-    assert result.stdout.endswith(".venv --env_name CartPole-v0 -ntu 10 -n 100 --seed 3\n")
+    assert result.stdout.endswith(".venv --env_name CartPole-v0 -ntu 10 --seed 3\n")
 
 
 @pytest.mark.slow

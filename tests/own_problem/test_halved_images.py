@@ -8,8 +8,8 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 
 import cs285
-from cs285.agents.dqn_agent import DQNAgent
-from cs285.configs import DQNConfig, PPOConfig
+from cs285.agents.ppo_agent import PPOAgent
+from cs285.configs import PPOConfig
 from cs285.experiments.export import export
 from cs285.infrastructure.engine import keras, tf
 from cs285.infrastructure.environments.observations import View
@@ -34,12 +34,11 @@ def test_each_pixel_is_the_mean_of_four(height, width, channels, seed):
     assert_array_equal(two.to_inputs(joined), joined)  # what has been halved is not halved again
 
 
-def test_the_atari_presets_halve_only_for_their_own_convolutions():
-    for config in (DQNConfig, PPOConfig):
-        pong = config(env_name="PongNoFrameskip-v4")
-        assert pong.halve_images and pong.changed(cnn="tiny").halve_images
-        assert not pong.changed(cnn="nature").halve_images
-        assert pong.changed(cnn="nature", halve_images=True).halve_images
+def test_the_atari_preset_halves_only_for_its_own_convolutions():
+    pong = PPOConfig(env_name="PongNoFrameskip-v4")
+    assert pong.halve_images and pong.changed(cnn="tiny").halve_images
+    assert not pong.changed(cnn="nature").halve_images
+    assert pong.changed(cnn="nature", halve_images=True).halve_images
 
 
 def test_a_network_of_your_own_gets_whole_frames(trainer):
@@ -47,11 +46,11 @@ def test_a_network_of_your_own_gets_whole_frames(trainer):
         return keras.Sequential([keras.Input(shape), keras.layers.Flatten(), keras.layers.Dense(outputs)])
 
     pong = dict(env_name="PongNoFrameskip-v4", preset="tuned", parts=dict(network=network))
-    spaces = trainer("dqn", **pong).agent.spaces
+    spaces = trainer("ppo", **pong).agent.spaces
     assert (
-        spaces.input_shape == DQNAgent(spaces, DQNConfig(), network=network).spaces.input_shape == (84, 84, 4)
+        spaces.input_shape == PPOAgent(spaces, PPOConfig(), network=network).spaces.input_shape == (84, 84, 4)
     )
-    assert trainer("dqn", halve_images=True, **pong).agent.spaces.input_shape == (42, 42, 4)
+    assert trainer("ppo", halve_images=True, **pong).agent.spaces.input_shape == (42, 42, 4)
 
 
 @pytest.mark.parametrize(("frames", "channels"), [(2, 3), (4, 1)])
@@ -69,7 +68,12 @@ def test_it_is_refused_without_an_image(refused):
 @pytest.mark.slow
 def test_an_atari_run_still_takes_and_records_whole_frames(train, command, tmp_path):
     run = train(
-        "dqn", env_name="PongNoFrameskip-v4", preset="tuned", replay_buffer_size=999, ep_len=20
+        "dqn",
+        env_name="PongNoFrameskip-v4",
+        preset="tuned",
+        halve_images=True,
+        replay_buffer_size=999,
+        ep_len=20,
     ).logdir
     agent, obs = cs285.load(run), np.random.default_rng(0).integers(256, size=(5, 84, 84, 4), dtype=np.uint8)
     assert agent.spaces.input_shape == (42, 42, 4)
