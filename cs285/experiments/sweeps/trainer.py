@@ -4,13 +4,13 @@ Each line that it reads holds a file for the output, and a command. It answers w
 finished. If the run fails, is stopped or is its last, the process ends with the command's status instead.
 """
 
-import contextlib
 import gc
 import json
 import os
 import runpy
 import sys
 
+from cs285.errors import Interrupted
 from cs285.infrastructure.process import console
 
 MOST_RUNS = 25  # XLA never frees what it has compiled
@@ -33,5 +33,7 @@ def serve() -> None:
 
 
 if __name__ == "__main__":
-    with contextlib.suppress(KeyboardInterrupt):  # between two runs
+    try:
         serve()
+    except KeyboardInterrupt:  # between two runs. A status of 0 would count the next as finished
+        sys.exit(Interrupted.exit_status)
