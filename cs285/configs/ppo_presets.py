@@ -87,6 +87,7 @@ ATARI: Values = NAMED["atari_discrete"] | dict(
     clip_range=0.2,
     discount=0.98,
     gae_lambda=0.9,
+    scalar_log_freq=100_000,
     eval_freq=100_000,
 )
 PPO_BY_FAMILY: dict[Family, Values] = {
