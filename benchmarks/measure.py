@@ -105,7 +105,7 @@ def measure(name: str, seed: int, folder: Path, extra_flags: str, minutes: float
     _, status, usage = os.wait4(process.pid, 0)
     alarm.cancel()
     seconds = time.monotonic() - start
-    if os.waitstatus_to_exitcode(status) not in (0, Interrupted.exit_status):
+    if os.waitstatus_to_exitcode(status) not in (0, Interrupted.exit_status if minutes else 0):
         return "failed"
     rows = read_table(folder / "progress.csv")
     warm, last = rows[len(rows) // 5], rows[-1]  # the first fifth holds the compiling

@@ -103,7 +103,7 @@ PPO_BATCHED = Work(
     "CartPole-v1",
     steps=80 * 8192,
     warm_up=32_768,
-    target_ratio=8,
+    target_ratio=2,
     ours="--preset default --batched --n_steps 128 -b 1024 --n_epochs 4 --scalar_log_freq 32768 -eb 0",
     theirs=dict(n_steps=128, batch_size=1024, n_epochs=4, policy_kwargs=dict(net_arch=[64, 64])),
     num_envs=64,

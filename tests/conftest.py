@@ -50,6 +50,14 @@ def only_the_extras_of_its_suite(request, monkeypatch):
 
 
 @pytest.fixture(autouse=True)
+def seeded():
+    """A network that is built outside an agent draws its first weights from the global generators."""
+    from cs285.infrastructure.process.seeds import seed_globals
+
+    seed_globals(0)
+
+
+@pytest.fixture(autouse=True)
 def compiled_again_after_each_test():
     yield
     if "tensorflow" in sys.modules:

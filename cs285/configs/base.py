@@ -111,7 +111,7 @@ class RunConfig:
     frame_differences: bool = False
     """Give a CNN the newest frame and the changes from each frame to the next, so that motion stands out."""
     cnn: ConvStack = "nature"
-    """The convolutions: nature is 32x8/4, 64x4/2, 64x3/1; small is 16x8/4, 32x4/2; tiny is 16x6/3, 32x3/2."""
+    """The convolutions: DeepMind's of 2015, their smaller ones of 2013, or tiny ones for halved images."""
 
     eval_batch_size: EvalBatchSize = 400
     """Each evaluation plays whole episodes until it has this many steps. 0 turns it off."""

@@ -67,6 +67,21 @@ TUNED_PIXELS = dict(
     eval_freq=40_000,
 )
 
+# One for all games.
+TUNED_ATARI = TUNED_PIXELS | dict(
+    replay_buffer_size=300_000,
+    halve_images=True,
+    frame_differences=True,
+    cnn="tiny",
+    n_step=6,
+    num_envs=16,
+    learning_starts=5000,
+    update_burst=16,
+    target_update_freq=125,
+    learning_rate=8e-4,
+    epsilon_steps=20_000,
+)
+
 TUNED_MIXED = TUNED_PIXELS | dict(
     num_timesteps=300_000,
     frame_history_len=1,
@@ -107,7 +122,8 @@ TUNED_BY_ENV: dict[str, dict[str, Any]] = {
 
 def preset_values(preset: str, env_name: str, family: Family) -> dict[str, Any]:
     if family in IMAGES:
-        return COURSE_PIXELS if preset == "course" else TUNED_MIXED if family == "mixed" else TUNED_PIXELS
+        tuned = {"pixels": TUNED_PIXELS, "atari": TUNED_ATARI, "mixed": TUNED_MIXED}
+        return COURSE_PIXELS if preset == "course" else tuned[family]
     if preset == "course":
         return COURSE_LANDER if task_of(env_name) == "LunarLander" else {}
     return TUNED_VECTOR | TUNED_BY_ENV.get(task_of(env_name), {})

@@ -25,7 +25,9 @@ class Alias:
 @dataclass_transform(frozen_default=True, kw_only_default=True)
 def settings[T](cls: type[T]) -> type[T]:
     """Make a frozen dataclass that checks its values and keeps each field's docstring as help."""
-    rules = pydantic.ConfigDict(extra="forbid", allow_inf_nan=False, use_attribute_docstrings=True)
+    rules = pydantic.ConfigDict(
+        extra="forbid", allow_inf_nan=False, use_attribute_docstrings=True, defer_build=True
+    )
     made = pydantic.dataclasses.dataclass(cls, frozen=True, kw_only=True, repr=False, config=rules)
     for name, field in made.__pydantic_fields__.items():
         SETTINGS.setdefault(name, set()).update(x for x in get_args(field.annotation) if isinstance(x, str))
@@ -125,7 +127,9 @@ ConvStack = Literal["nature", "small", "tiny"]
 CONV_STACKS = {
     "nature": ((32, 8, 4), (64, 4, 2), (64, 3, 1)),
     "small": ((16, 8, 4), (32, 4, 2)),
-    "tiny": ((16, 6, 3), (32, 3, 2)),
+    "tiny": ((16, 4, 2), (32, 3, 2), (32, 3, 2)),
 }
 NetworkType = Literal["auto", "mlp", "cnn"]
 Channels = Literal["auto", "first", "last"]
+# They say how an agent reads its observations.
+VIEW_SETTINGS = ("frame_history_len", "network_type", "channels", "observation_scale", "halve_images")

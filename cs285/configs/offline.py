@@ -8,6 +8,7 @@ from cs285.configs.base import unless
 from cs285.configs.dqn import DQNConfig
 from cs285.configs.families import IMAGES, Family, task_of
 from cs285.configs.fields import (
+    VIEW_SETTINGS,
     Activation,
     Alias,
     Count,
@@ -103,8 +104,7 @@ class CQLConfig(OfflineConfig):
     """The chance of a random action, when it plays online."""
 
     def for_dqn(self) -> DQNConfig:
-        names = "frame_history_len network_type channels observation_scale halve_images".split()
-        return DQNConfig.create(named=None, **{name: getattr(self, name) for name in names})
+        return DQNConfig.create(named=None, **{name: getattr(self, name) for name in VIEW_SETTINGS})
 
     def _without_effect(self, family: Family) -> dict[str, str]:
         return super()._without_effect(family) | unless(self.online, "without --online", "epsilon_final")

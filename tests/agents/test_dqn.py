@@ -120,7 +120,7 @@ def test_each_variables_gradient_is_clipped_on_its_own():
 def test_the_tuned_rate_on_images(settings, factors):
     schedule = dqn_utils.parts_for(*resolve(DQNConfig(**settings))).kwargs["optimizer_spec"].lr_schedule
     steps = (100_000, 225_000, 350_000, 750_000, 1_125_000, 2_000_000)
-    assert_allclose([schedule.value(t) / 3e-4 for t in steps], factors)
+    assert_allclose([schedule.value(t) / 8e-4 for t in steps], factors)
 
 
 def test_a_warm_up_that_ends_within_a_burst_costs_no_second_compiling(train):

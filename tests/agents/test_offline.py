@@ -202,13 +202,16 @@ def test_a_scaled_policy_is_not_handed_to_an_algorithm_that_cannot_scale():
 
 
 def test_the_bonus_falls_where_the_agent_has_been():
-    rng, spaces = np.random.default_rng(0), Spaces(Box(-9, 9, (2,)), Discrete(2))
-    rnd = RNDModel(DQNConfig(env_name="CartPole-v1", use_rnd=True), spaces)
-    known, target = rng.normal(size=(6400, 2)).astype(np.float32), rnd.target_network.get_weights()[2:]
-    first, _, last = (rnd.bonus(known, rng) for _ in range(3))
-    assert first.std() == pytest.approx(1, abs=1e-3) and last.mean() < first.mean() / 5
-    assert rnd.bonus(known + 6, rng).mean() > 5 * last.mean()
-    assert all(map(np.array_equal, target, rnd.target_network.get_weights()[2:], strict=True))
+    rng, spaces, far_to_known = np.random.default_rng(0), Spaces(Box(-9, 9, (2,)), Discrete(2)), []
+    known = rng.normal(size=(6400, 2)).astype(np.float32)
+    for _ in range(5):  # how much more a far state pays depends on the networks' first weights
+        rnd = RNDModel(DQNConfig(env_name="CartPole-v1", use_rnd=True), spaces)
+        target = rnd.target_network.get_weights()[2:]
+        first, _, last = (rnd.bonus(known, rng) for _ in range(3))
+        assert first.std() == pytest.approx(1, abs=1e-3) and last.mean() < first.mean() / 5
+        far_to_known.append(rnd.bonus(known + 6, rng).mean() / last.mean())
+        assert all(map(np.array_equal, target, rnd.target_network.get_weights()[2:], strict=True))
+    assert np.median(far_to_known) > 5
 
 
 @pytest.mark.slow

@@ -9,7 +9,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import cs285
 from cs285.agents.ppo_agent import PPOAgent
-from cs285.configs import PPOConfig
+from cs285.configs import DQNConfig, PPOConfig
 from cs285.experiments.export import export
 from cs285.infrastructure.engine import keras, tf
 from cs285.infrastructure.environments.observations import View
@@ -34,8 +34,9 @@ def test_each_pixel_is_the_mean_of_four(height, width, channels, seed):
     assert_array_equal(two.to_inputs(joined), joined)  # what has been halved is not halved again
 
 
-def test_the_atari_preset_halves_only_for_its_own_convolutions():
-    pong = PPOConfig(env_name="PongNoFrameskip-v4")
+@pytest.mark.parametrize("config", [DQNConfig, PPOConfig])
+def test_the_atari_preset_halves_only_for_its_own_convolutions(config):
+    pong = config(env_name="PongNoFrameskip-v4")
     assert pong.halve_images and pong.changed(cnn="tiny").halve_images
     assert not pong.changed(cnn="nature").halve_images
     assert pong.changed(cnn="nature", halve_images=True).halve_images

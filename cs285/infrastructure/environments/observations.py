@@ -7,7 +7,7 @@ import numpy as np
 from gymnasium.spaces import Box, Dict, Discrete, MultiBinary, Space, Tuple, flatdim, flatten
 
 from cs285.configs import RunConfig
-from cs285.configs.fields import Channels, NetworkType
+from cs285.configs.fields import VIEW_SETTINGS, Channels, NetworkType
 from cs285.objectives.shapes import Array
 
 SMALLEST_IMAGE_SIDE = 8
@@ -25,7 +25,7 @@ class View(NamedTuple):
 
     @classmethod
     def of(cls, params: RunConfig, masks: bool = False) -> Self:
-        return cls(**{name: getattr(params, name) for name in cls._fields[:-1]}, masks=masks)
+        return cls(**{name: getattr(params, name) for name in VIEW_SETTINGS}, masks=masks)
 
 
 def image_axes(space: Space[Any], view: View) -> tuple[int, ...] | None:

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from gymnasium.spaces import Discrete
 
+from cs285.configs.fields import VIEW_SETTINGS
 from cs285.configs.saved import from_saved
 from cs285.errors import BadInput
 from cs285.infrastructure.collecting.snapshots import (
@@ -76,10 +77,7 @@ class SavedExpert:
     @property
     def view_settings(self) -> dict[str, Any]:
         view = self._spaces.view
-        seen = {
-            name: getattr(view, name)
-            for name in ("frame_history_len", "network_type", "channels", "halve_images")
-        }
+        seen = {name: getattr(view, name) for name in VIEW_SETTINGS if name != "observation_scale"}
         return seen | {"action_masks": view.masks}
 
     def check_fits(self, spaces: Spaces) -> None:

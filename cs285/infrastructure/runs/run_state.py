@@ -90,12 +90,13 @@ class RunState:
             self._shortlist.add(kind, Contender(state, score, len(returns)))
 
     def choose_best(self, checkpoints: Checkpoints, env_steps: int) -> None:
-        """After `env_steps` of training. The playoff takes a tenth as many, or more if they are few."""
+        """After `env_steps` of training. The playoff takes a share of them, or more if they are few."""
         self._judge_waiting()
         params, last = self._collector.params, Contender(self.get(REPLAY))
         entrants = sorted(self._shortlist.entrants(last), key=lambda contender: contender.state["progress"])
         if params.best_by == "eval" and len(entrants) > 1:
-            budget = max(env_steps / 10, min(env_steps / 2, 25 * params.eval_batch_size))
+            share = 20 if self._agent.spaces.pixels else 10  # one image at a time is slower than training
+            budget = max(env_steps / share, min(env_steps / 2, 25 * params.eval_batch_size))
             budget = budget or 10 * params.eval_batch_size  # it has learnt from given steps alone
             first_seed = derive_seed(params.seed, Stream.PLAYOFF, self._collector.iterations)
             try:

@@ -4,16 +4,17 @@ from typing import Any
 
 from cs285.configs import RunConfig
 from cs285.configs.families import NO_ENV
+from cs285.configs.fields import VIEW_SETTINGS
 from cs285.errors import BadInput
 from cs285.infrastructure.runs.checkpoints import REPLAY
 from cs285.infrastructure.saving.state import State, Stateful
 
 # The same weights would mean another policy if any of these changed.
 POLICY_SETTINGS = (
-    "network_type channels observation_scale pad_images halve_images frame_differences "
-    "frame_history_len n_layers size activation cnn dueling subtract_background normalize_observations "
-    "gaussian_head use_sde log_std_init scale_actions share_network"
-).split()
+    *VIEW_SETTINGS,
+    *"pad_images frame_differences n_layers size activation cnn dueling subtract_background".split(),
+    *"normalize_observations gaussian_head use_sde log_std_init scale_actions share_network".split(),
+)
 CRITIC_SETTINGS = (
     "critic_n_layers critic_size weight_init num_critics layer_norm "
     "ensemble_size learn_reward sac_n_layers sac_size sac_normalize_observations "
