@@ -24,9 +24,23 @@ NOT_COMPUTED = ("_class", "_gradient_op_type")  # attributes that hold names
 
 
 def caller(graph: Graph) -> Callable[[list[tf.Tensor]], Any]:
-    """Runs a concrete function without checking its inputs against its signature."""
-    variables = graph.captured_inputs
-    return lambda inputs: graph._call_flat(inputs, variables)
+    """Runs a concrete function without checking its inputs against its signature, or fusing its layers.
+
+    oneDNN's fused dense layer is far slower than its parts, and its fused convolution is no quicker.
+    """
+    variables, eager, config = graph.captured_inputs, context.context(), context.context().config
+    config.allow_soft_placement = True
+    config.graph_options.rewrite_options.remapping = config.graph_options.rewrite_options.OFF
+    unfused = context.FunctionCallOptions(config_proto=config)
+
+    def call(inputs: list[tf.Tensor]) -> Any:
+        usual, eager.function_call_options = eager.function_call_options, unfused  # each thread has its own
+        try:
+            return graph._call_flat(inputs, variables)
+        finally:
+            eager.function_call_options = usual
+
+    return call
 
 
 def xla_caller(graph: Graph) -> Callable[[list[tf.Tensor]], Any]:
