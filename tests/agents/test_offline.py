@@ -209,7 +209,9 @@ def test_the_bonus_falls_where_the_agent_has_been():
         target = rnd.target_network.get_weights()[2:]
         first, _, last = (rnd.bonus(known, rng) for _ in range(3))
         assert first.std() == pytest.approx(1, abs=1e-3) and last.mean() < first.mean() / 5
-        far_to_known.append(rnd.bonus(known + 6, rng).mean() / last.mean())
+        # In one batch, because each batch changes the scale of the bonus.
+        far, near = np.split(rnd.bonus(np.vstack([known + 6, known]), rng), 2)
+        far_to_known.append(far.mean() / near.mean())
         assert all(map(np.array_equal, target, rnd.target_network.get_weights()[2:], strict=True))
     assert np.median(far_to_known) > 5
 
