@@ -26,7 +26,7 @@ NOT_COMPUTED = ("_class", "_gradient_op_type")  # attributes that hold names
 def caller(graph: Graph) -> Callable[[list[tf.Tensor]], Any]:
     """Runs a concrete function without checking its inputs against its signature, or fusing its layers.
 
-    oneDNN's fused dense layer is far slower than its parts, and its fused convolution is no quicker.
+    On some CPUs oneDNN's fused dense layer is far slower than its parts. Its fused convolution gains little.
     """
     variables, eager, config = graph.captured_inputs, context.context(), context.context().config
     config.allow_soft_placement = True
