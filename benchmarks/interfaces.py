@@ -62,6 +62,15 @@ VARIANTS = [
     f"{PPO} -eb 1000",
     f"{PPO} --save_params",
 ]
+PONG = "dqn --env_name PongNoFrameskip-v4 --num_timesteps 256 --replay_buffer_size 1000"
+POLICIES = [
+    PONG,
+    f"{PONG} --cnn small --no_frame_differences",
+    f"sac {SWING} --num_timesteps 512",
+    "bc -n 1",
+    "iql --env_name PointmassMedium-v0 -n 1",
+    "mb --env_name obstacles-cs285-v0 -n 1",
+]
 GROWING = {
     "pg -n 30 -rtg --nn_baseline -b {n}": 5000,
     "ac -n 10 -b {n}": 5000,
@@ -89,14 +98,15 @@ def variants(scratch: Path) -> None:
         print(f"{rate:9,.0f} steps/s  {command.replace(PPO, 'PPO').replace(DQN, 'DQN')}", flush=True)
 
 
-def calls(scratch: Path) -> None:
-    def report(name: str, call: Callable[[], object], times: int = 1) -> None:
-        with contextlib.redirect_stdout(io.StringIO()):
-            if times > 1:
-                call()  # so that tracing is left out
-            seconds = timeit.timeit(call, number=times) / times
-        print(f"{seconds * 1000:9.3f} ms  {name}", flush=True)
+def report(name: str, call: Callable[[], object], times: int = 1) -> None:
+    with contextlib.redirect_stdout(io.StringIO()):
+        if times > 1:
+            call()  # so that tracing is left out
+        seconds = timeit.timeit(call, number=times) / times
+    print(f"{seconds * 1000:9.3f} ms  {name}", flush=True)
 
+
+def calls(scratch: Path) -> None:
     run = train("pg -n 100 -rtg", scratch / "run").logdir
     agent, ob_no = cs285.load(run), np.zeros((50_000, 4), np.float32)
 
@@ -122,6 +132,27 @@ def calls(scratch: Path) -> None:
             text = (copy / "config.json").read_text().replace('"seed": 1', f'"seed": {i % 5}')
             (copy / "config.json").write_text(text.replace('"size": 64', f'"size": {i // 5 + 1}'))
         report(f"plot {count} runs", lambda count=count: plot((scratch / str(count),), scratch / "a.png"))
+
+
+def policies(scratch: Path) -> None:
+    """Using a saved policy of each other kind. Its run is short, since only its size matters."""
+    for i, command in enumerate(POLICIES):
+        print(command)
+        use_policy(train(command, scratch / f"policy{i}").logdir)
+
+
+def use_policy(run: Path) -> None:
+    agent = cs285.load(run)
+    ob = agent.spaces.observation.sample()
+    if agent.spaces.history > 1:
+        ob = np.concatenate([ob] * agent.spaces.history, axis=-1)
+    one, many = ob[None], np.stack([ob] * 1000)
+    report("cs285.load", lambda: cs285.load(run), 2)
+    report("get_action on 1", lambda: agent.actor.get_action(one), 20)
+    report("get_action on 1000", lambda: agent.actor.get_action(many), 2)
+    report("evaluate, one episode", lambda: evaluate(agent, 1))
+    if agent.agent_params.algorithm != "mb":  # a planner cannot be exported
+        report("export", lambda: export(agent, run / "exported"))
 
 
 def growth(scratch: Path) -> None:
@@ -155,7 +186,7 @@ def memory(scratch: Path) -> None:
 
 
 # Memory comes first, since a leak could hide in the room that the other parts leave free.
-PARTS = {"memory": memory, "variants": variants, "calls": calls, "growth": growth}
+PARTS = {"memory": memory, "variants": variants, "calls": calls, "policies": policies, "growth": growth}
 
 
 def main(parts: tyro.conf.Positional[tuple[Literal[*PARTS], ...]] = tuple(PARTS)) -> None:
