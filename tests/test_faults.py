@@ -137,7 +137,7 @@ def test_two_processes_resuming_one_run(train, trainer, algorithm):
 
 
 def test_sizes_beyond_memory_are_refused_at_once(refused, algorithm):
-    assert "Lower --size" in refused(algorithm, "--size", 10**6)
+    assert "Lower --size" in refused(algorithm, "--size", 10**8)
 
 
 def test_a_closed_pipe_does_not_end_the_run(tmp_path, algorithm):

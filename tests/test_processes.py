@@ -122,7 +122,8 @@ def test_evaluation_keeps_no_observations(train):
 def test_a_containers_memory_limit_counts(refused, monkeypatch, tmp_path):
     (tmp_path / "memory.max").write_text("2000000000\n")
     monkeypatch.setattr(memory, "CGROUPS", tmp_path)
-    assert "can have 1.8" in refused("dqn", "--replay_buffer_size", "1e6")
+    assert "can have 1.8" in refused("dqn", "--replay_buffer_size", "2e6")
+    assert "Lower --size" in refused("pg", "--size", 6000)  # which would take 2.2 GB for its weights
 
 
 def test_running_out_of_memory_is_a_failed_run(trainer):

@@ -42,8 +42,8 @@ class Footprint(NamedTuple):
     features: int  # not bytes: the numbers that the first dense layer reads
 
     def network(self, size: int, n_layers: int) -> float:
-        """Each weight has a gradient and two moments too."""
-        return 16.0 * (size * self.features + size**2 * (n_layers - 1)) if n_layers else 0.0
+        """With its gradient, its two moments and their saved copies, a weight takes 60 bytes or more."""
+        return 56.0 * (size * self.features + size**2 * (n_layers - 1)) if n_layers else 0.0
 
 
 class Given(NamedTuple):
