@@ -23,6 +23,7 @@ from cs285.configs.flags import parse_flags
 from cs285.experiments.evaluate import evaluate, evaluate_command
 from cs285.experiments.export import export
 from cs285.experiments.plot import plot
+from cs285.infrastructure.environments.frames import join_frames
 from cs285.infrastructure.environments.making import EnvRecipe
 from cs285.infrastructure.logger import Logger
 from cs285.infrastructure.reporting.history import History
@@ -143,9 +144,7 @@ def policies(scratch: Path) -> None:
 
 def use_policy(run: Path) -> None:
     agent = cs285.load(run)
-    ob = agent.spaces.observation.sample()
-    if agent.spaces.history > 1:
-        ob = np.concatenate([ob] * agent.spaces.history, axis=-1)
+    ob = join_frames([agent.spaces.observation.sample()] * agent.spaces.history)
     one, many = ob[None], np.stack([ob] * 1000)
     report("cs285.load", lambda: cs285.load(run), 2)
     report("get_action on 1", lambda: agent.actor.get_action(one), 20)
