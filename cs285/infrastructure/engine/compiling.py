@@ -13,7 +13,7 @@ from cs285.infrastructure.engine.backend import keras, tf
 
 DTYPES = {np.dtype(t) for t in (np.float32, np.int32, np.uint8)}  # pixels stay bytes until they are read
 Trace = Callable[[list[Any]], Any]
-tracing = threading.RLock()  # Keras and AutoGraph do not promise to trace in two threads at once
+_tracing = threading.RLock()  # Keras and AutoGraph do not promise to trace in two threads at once
 
 
 def compiled[Method: Callable[..., Any]](method: Method) -> Method:
@@ -111,13 +111,20 @@ class Compiled:
         def flat_function(*flat: Any) -> Any:
             return function(*tf.nest.pack_sequence_as(structure, flat))
 
-        with tracing:
-            return (_xla_trace if xla else _plain_trace)(flat_function, values)
+        return (_xla_trace if xla else _plain_trace)(flat_function, values)
+
+
+def graph_of(function: Callable[..., Any], *inputs: object, xla: bool | None = None) -> private.Graph:
+    """AutoGraph takes longer than the rest of tracing, and only loops and branches on tensors need it."""
+    with _tracing:
+        with contextlib.suppress(Exception):
+            return tf.function(function, autograph=False, jit_compile=xla).get_concrete_function(*inputs)
+        return tf.function(function, jit_compile=xla).get_concrete_function(*inputs)
 
 
 def _plain_trace(function: Callable[..., Any], examples: list[Any]) -> Trace:
     specs = [tf.TensorSpec([None, *x.shape[1:]] if _is_batch(x) else x.shape, x.dtype) for x in examples]
-    graph = tf.function(function).get_concrete_function(*specs)
+    graph = graph_of(function, *specs)
     call = private.caller(graph)
     gives_rows = all(x.shape.rank and x.shape[0] is None for x in graph.outputs)
     only_acts = gives_rows and private.uses(graph.name, ("Conv2D",)) and not private.variables_of(graph)[1]
@@ -147,7 +154,7 @@ def _xla_trace(function: Callable[..., Any], examples: list[Any]) -> Trace:
         by_place = dict(zip(loose + packed, tensors, strict=True))
         return function(*[by_place[i] for i in sorted(by_place)])
 
-    graph = tf.function(unpacking_function, jit_compile=True).get_concrete_function(*inputs(examples))
+    graph = graph_of(unpacking_function, *inputs(examples), xla=True)
     call = private.xla_caller(graph)
     return lambda values: call(inputs(values))
 

@@ -12,7 +12,7 @@ import numpy as np
 
 from cs285.infrastructure.engine import private
 from cs285.infrastructure.engine.backend import tf
-from cs285.infrastructure.engine.compiling import Compiled, kept_for, tracing, typed
+from cs285.infrastructure.engine.compiling import Compiled, graph_of, kept_for, typed
 from cs285.infrastructure.replay_buffer import Batch, Minibatches
 
 StepLogs = Mapping[str, tf.Tensor]  # each a number, or a number for each row
@@ -121,12 +121,7 @@ class _Traced:
             numbers = {tag: x if x.shape.rank else tf.cast(x, tf.float32) for tag, x in values.items()}
             return numbers, [tf.cast(condition, tf.float32) for condition, _ in asked]
 
-        with tracing:
-            try:  # AutoGraph takes longer than the rest of tracing, and only branches on tensors need it
-                self.graph = tf.function(function, autograph=False).get_concrete_function(*specs)
-            except Exception:
-                self.graph = None
-            self.graph = self.graph or tf.function(function).get_concrete_function(*specs)
+        self.graph = graph_of(function, *specs)
         self.touches, self.writes = private.variables_of(self.graph)
 
 
@@ -161,8 +156,7 @@ class _Loop:
         self._actions = [action for step in steps for action in step.actions]
         self._room = (0, 0)  # the rows and the minibatches that XLA has compiled for
         self._usual_count = _usual_count.get()
-        self._loop = tf.autograph.experimental.do_not_convert(self._graph)
-        self._compiled = Compiled(self._loop, range(sys.maxsize) if xla else ())
+        self._compiled = Compiled(self._graph, range(sys.maxsize) if xla else ())
 
     def run(self, columns: list[np.ndarray], rows_kb: np.ndarray | None) -> Logs:
         end, done, stopped = 1 if rows_kb is None else len(rows_kb), 0, 0.0
@@ -196,7 +190,7 @@ class _Loop:
         except tf.errors.InvalidArgumentError, tf.errors.UnimplementedError:
             if self._has_run or not self._xla:
                 raise
-            self._xla, self._compiled = False, Compiled(self._loop)  # such as for tf.print, which XLA lacks
+            self._xla, self._compiled = False, Compiled(self._graph)  # such as for tf.print, which XLA lacks
             return self._call(*args)
         self._has_run = True
         return results

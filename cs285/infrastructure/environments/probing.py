@@ -3,7 +3,7 @@
 import contextlib
 import itertools
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 import numpy as np
@@ -57,17 +57,19 @@ def guess_ep_len(params: RunConfig, env_fn: EnvFactory | None, masks: bool) -> t
 
 
 def guess_observation_scale(params: RunConfig, env_fn: EnvFactory | None, masks: bool) -> float | None:
-    """Boards often hold a few small codes under a space of 0 to 255. Divided by 255, they would vanish."""
     recipe = EnvRecipe.of(params.changed(frame_history_len=1), env_fn, masks or None)
     with recipe.isolated(), recipe.make() as env:
-        spaces = env.spaces
-        if is_atari(env):
+        steps = itertools.islice(random_steps(env), STEPS_TO_SEE_BYTES + 1)
+        return None if is_atari(env) else scale_of_codes(env.spaces, (frame[None] for frame, _ in steps))
+
+
+def scale_of_codes(spaces: Spaces, batches: Iterable[np.ndarray]) -> float | None:
+    """Boards often hold a few small codes under a space of 0 to 255. Divided by 255, they would vanish."""
+    largest = 0.0
+    for ob_no in batches:
+        largest = max(largest, float((spaces.without_masks(ob_no) * (spaces.divisors > 1)).max()))
+        if largest > LARGEST_CODE:
             return None
-        largest = 0.0
-        for frame, _ in itertools.islice(random_steps(env), STEPS_TO_SEE_BYTES + 1):
-            largest = max(largest, float((spaces.without_masks(frame[None]) * (spaces.divisors > 1)).max()))
-            if largest > LARGEST_CODE:
-                return None
     return float(np.ceil(largest)) or None
 
 

@@ -3,7 +3,6 @@
 import contextlib
 import dataclasses
 import itertools
-import math
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -15,7 +14,7 @@ from cs285.configs.fields import Given
 from cs285.errors import BadInput
 from cs285.infrastructure.environments.making import EnvRecipe
 from cs285.infrastructure.environments.naming import find_spec
-from cs285.infrastructure.environments.probing import LARGEST_CODE
+from cs285.infrastructure.environments.probing import scale_of_codes
 from cs285.infrastructure.environments.spaces import Spaces
 from cs285.infrastructure.process.seeds import Stream, derive_seed
 from cs285.infrastructure.replay_buffer.dataset_files import open_dataset, open_shipped
@@ -105,8 +104,7 @@ class Teachers:
         assert self._dataset
         plain = dataclasses.replace(spaces, view=spaces.view._replace(frame_history_len=1, masks=False))
         paths = itertools.islice(self._dataset.paths(plain), EPISODES_TO_SEE_BYTES)
-        largest = max(float((path["observation"] * (plain.divisors > 1)).max()) for path in paths)
-        return math.ceil(largest) if 0 < largest <= LARGEST_CODE else None
+        return scale_of_codes(plain, (path["observation"] for path in paths))
 
     def check_fit(self, params: RunConfig, spaces: Spaces) -> list[str]:
         """Refuse what does not suit the env or the machine. Returns notes."""
