@@ -11,7 +11,7 @@ from bootstrap import Target, main  # noqa: E402
 FOR_TESTS = "mujoco onnx notebook test dev"
 FOR_SLOW_TESTS = FOR_TESTS + " box2d ray envpool"
 FOR_ALL = FOR_SLOW_TESTS + " lint"
-PYTEST = "-m pytest -n auto --maxprocesses 4 -m "
+PYTEST = "-m pytest -n auto --maxprocesses 4 --dist worksteal -m "
 
 TARGETS = [
     Target(

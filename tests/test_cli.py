@@ -58,6 +58,7 @@ def test_help_needs_no_tensorflow(command):
     assert command not in CONFIGS or "Seeds the weights" in result.stdout
 
 
+@pytest.mark.slow
 @NOT_ON_WINDOWS
 def test_a_terminal_gets_a_progress_bar(tmp_path):
     import pty
@@ -71,6 +72,7 @@ def test_a_terminal_gets_a_progress_bar(tmp_path):
     )
 
 
+@pytest.mark.slow
 def test_own_env_from_the_current_folder_and_eval(tmp_path):
     shutil.copy(CHECKOUT / "tests/toy_envs.py", tmp_path / "toy_envs.py")
     options = dict(cwd=tmp_path, env=os.environ, script="run_hw3_actor_critic.py")

@@ -95,6 +95,7 @@ def test_training_commands_run_when_cut_short(command, saved_runs, tmp_path, arg
     assert "Finished" in command(*args, *short, "--logdir", folder).out and progress(folder)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("args", TOOLS, ids=" ".join)
 def test_commands_on_finished_runs(command, saved_runs, tmp_path, monkeypatch, args):
     monkeypatch.setenv("SDL_VIDEODRIVER", "dummy")

@@ -102,6 +102,7 @@ def test_value_losses(value_loss, loss):
     assert float(agent.critic_loss(batch)) == pytest.approx(loss)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("settings", [{}, dict(use_sde=True), dict(gaussian_head="state_dependent")])
 def test_first_ratios_are_one_while_the_normaliser_moves(trainer, settings):
     made, ratios = trainer("ppo", normalize_observations=True, **PENDULUM, **settings), []
@@ -142,6 +143,7 @@ def test_the_entropy_bonus_raises_entropy(train):
     assert rows[0]["Entropy"] < rows[1]["Entropy"] < rows[2]["Entropy"]
 
 
+@pytest.mark.slow
 def test_resuming_keeps_the_state_and_stretches_the_schedule(train, trainer):
     drop = dict(lr_drop_at_return=-1e4, lr_drop_factor=0.5, return_window=8)
     first = train("ppo", learning_rate=0.006, final_lr_factor=0.5, replay_buffer_size=100, **drop, **PENDULUM)
@@ -183,6 +185,7 @@ def test_presets_run_and_log_their_tags(tmp_path, preset):
     assert np.isfinite([logs[tag] for tag in tags.split()]).all()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("objective", ["clip", "penalty"])
 def test_logging_less_often_changes_neither_learning_nor_the_values_logged(train, objective):
     work = dict(objective=objective, num_envs=1, n_steps=32, num_timesteps=7 * 32, eval_batch_size=1)

@@ -83,19 +83,15 @@ def test_the_warm_up_is_uniform_over_the_bounds():
 # With an entropy of -1, the best policy for Darts is a Gaussian with std = exp(-1) / sqrt(2 pi e) = 0.089.
 # It is proportional to exp(Q / temperature), so the temperature is 20 std^2 = 0.158. A step then earns
 # 1 - 10 std^2 - 0.158 = 0.763, and a throw at the centre is worth 1 + 0.8 x 0.763 / (1 - 0.8) = 4.05.
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("changes", "value"),
     [
         (dict(n_step=1), 4.05),  # each episode is cut off after two steps, and the value goes on past that
-        *(
-            pytest.param(*case, marks=pytest.mark.slow)
-            for case in [
-                (dict(n_step=1, env_kwargs={"ends": True}), 1),
-                (dict(n_step=1, ep_len=1, discount=1.0), 1),
-                (dict(n_step=1, env_kwargs={"low": 100, "high": 5100}, num_critics=3), 4.05),
-                (dict(preset="course", learning_starts=500, target_rate=0.02, final_lr_factor=0.05), 4.05),
-            ]
-        ),
+        (dict(n_step=1, env_kwargs={"ends": True}), 1),
+        (dict(n_step=1, ep_len=1, discount=1.0), 1),
+        (dict(n_step=1, env_kwargs={"low": 100, "high": 5100}, num_critics=3), 4.05),
+        (dict(preset="course", learning_starts=500, target_rate=0.02, final_lr_factor=0.05), 4.05),
     ],
 )
 def test_the_soft_value_is_the_known_one(sac, changes, value):

@@ -107,6 +107,7 @@ def linear(**options):
     return dict(network=lambda _, outputs: keras.Sequential([keras.layers.Dense(outputs, **options)]))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("algorithm", ["pg", "ac", "dqn", "ppo"])
 def test_a_networks_regulariser_shrinks_its_weights(train, algorithm):
     plain, heavy = (
@@ -138,12 +139,14 @@ def column(folder, tag):
     return [row[tag] for row in progress(folder)]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("length", "shares"), [(768, [1, 2 / 3, 1 / 3]), (512, [1 / 2])])
 def test_training_longer_lets_the_rate_fall_again(train, length, shares):
     resumed = train("ppo", resume=train("ppo", final_lr_factor=0).logdir, num_timesteps=length).logdir
     assert_allclose(column(resumed, "Learning_Rate")[3:], 1e-3 * np.array(shares))
 
 
+@pytest.mark.slow
 def test_a_schedule_that_was_to_end_early_still_does_and_the_run_says_so(train, capsys):
     run = train("ppo", resume=train("ppo", schedule_timesteps=128).logdir, num_timesteps=768).logdir
     assert_allclose(column(run, "Learning_Rate")[1:], 2e-5)
@@ -168,6 +171,7 @@ def test_the_loops_length_is_the_runs_length(tmp_path):
     assert_array_equal(weights(called.agent), weights(named.agent))
 
 
+@pytest.mark.slow
 def test_training_in_chunks_does_not_wear_the_rate_down(tmp_path):
     made = RL_Trainer(PPOConfig(n_steps=8, n_epochs=1, eval_batch_size=0, num_workers=0, logdir=tmp_path))
     rates = [made.run_training_loop(64 * chunks)["Learning_Rate"] for chunks in range(1, 7)]

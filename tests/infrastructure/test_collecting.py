@@ -151,6 +151,7 @@ def test_a_step_is_four_frames(env_name, sticky):
     assert (ob.shape, ob.dtype) == ((84, 84, 1), np.uint8) and (ob != next_ob).any()
 
 
+@pytest.mark.slow
 def test_workers_can_step_a_cnns_envs_without_changing_the_run(train):
     from helpers import weights
 

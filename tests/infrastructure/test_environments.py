@@ -56,6 +56,7 @@ def test_the_largest_value_reaches_the_network_as_one(trainer, algorithm, space,
     assert_allclose(agent.actor.network.layers[0](agent.spaces.to_inputs(ob)), 1, rtol=1e-6)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("algorithm", ["dqn", "ppo"])
 def test_one_cell_in_a_boards_corner_is_learnt(train, capsys, algorithm):
     quick = (

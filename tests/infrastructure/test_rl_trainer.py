@@ -47,6 +47,7 @@ def test_logging_can_be_off(train, capsys):
     assert " : " not in capsys.readouterr().out
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("algorithm", TINY)
 def test_evaluation_videos_and_workers_do_not_change_training(train, algorithm):
     plain = train(algorithm, ep_len=15)
