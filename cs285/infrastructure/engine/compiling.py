@@ -111,7 +111,8 @@ class Compiled:
         def flat_function(*flat: Any) -> Any:
             return function(*tf.nest.pack_sequence_as(structure, flat))
 
-        return (_xla_trace if xla else _plain_trace)(flat_function, values)
+        with _tracing:  # two threads must not register one shared function at once, either
+            return (_xla_trace if xla else _plain_trace)(flat_function, values)
 
 
 def graph_of(function: Callable[..., Any], *inputs: object, xla: bool | None = None) -> private.Graph:
